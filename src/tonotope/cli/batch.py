@@ -1,0 +1,70 @@
+"""Many inputs: finding them, naming their outputs, and carrying on past the bad ones."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from tonotope.cli.printing import say
+from tonotope.errors import TonotopeError, naming
+from tonotope.files import find_files
+
+
+class Item(NamedTuple):
+    path: Path
+    relative: Path  # to the folder that it was found in
+
+
+def find_inputs(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]:
+    items = []
+    for place in inputs:
+        if not place.is_dir():
+            items.append(Item(place, Path(place.name)))
+            continue
+        found = find_files(place, suffixes)
+        if not found:
+            raise TonotopeError(f"{place}: no {', '.join(sorted(suffixes))} files in it")
+        # Beside other inputs, a CSV is far more often a manifest than pulses.
+        found = [path for path in found if path.suffix.lower() != ".csv"] or found
+        items += [Item(path, path.relative_to(place)) for path in found]
+    return list(dict.fromkeys(items))
+
+
+def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
+    def identity(path: Path) -> tuple[int, int]:
+        return path.stat().st_dev, path.stat().st_ino
+
+    protected = {identity(path) for path in inputs if path is not None and path.exists()}
+    for output in outputs:
+        if output.exists() and identity(output) in protected:
+            raise TonotopeError(f"{output}: the output would replace an input; choose another -o folder")
+
+
+def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:
+    """Whether all went well. Each failure gets one line."""
+    all_done = True
+    for item in items:
+        try:
+            with naming(item.path):
+                work(item)
+        except TonotopeError as error:
+            say(f"error: {error}")
+            all_done = False
+    return all_done
+
+
+def convert_each(
+    inputs: Sequence[Path], suffixes: Collection[str], folder: Path, suffix: str, work: Callable[[Path, Path], None]
+) -> None:
+    """Call `work(input, output)` for each input, with outputs that mirror the inputs' relative paths."""
+    items = find_inputs(inputs, suffixes)
+    outputs = {item: folder / item.relative.with_suffix(suffix) for item in items}
+    # Without regard to letter case, as on Windows and macOS
+    owners: dict[str, Item] = {}
+    for item, output in outputs.items():
+        if (owner := owners.setdefault(str(output).casefold(), item)) != item:
+            raise TonotopeError(f"{owner.path} and {item.path} would both be written to {output}")
+    refuse_overwriting((item.path for item in items), outputs.values())
+    if not attempt_each(items, lambda item: work(item.path, outputs[item])):
+        raise typer.Exit(1)

@@ -1,0 +1,135 @@
+"""Commands that turn each input into one output."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tonotope.cli.batch import convert_each
+from tonotope.cli.options import (
+    AudioOptions,
+    CodecSource,
+    Inputs,
+    LinkOptions,
+    MapSource,
+    Output,
+    Seed,
+    StreamCodec,
+    VocoderOptions,
+)
+from tonotope.cli.printing import describe_pattern, say
+
+
+class ExportFormat(StrEnum):
+    PULSES = "pulses"
+    MAT = "mat"
+    DEEPACE = "deepace"
+
+
+def stimulate(inputs: Inputs, output: Output, audio: AudioOptions) -> None:
+    """Audio to patterns (.npz)."""
+    from tonotope.audio import AUDIO_SUFFIXES
+    from tonotope.cli.sources import Sources
+
+    sources = Sources(audio)
+    sources.chain.check()
+    convert_each(inputs, AUDIO_SUFFIXES, output, ".npz", lambda path, target: sources.transmit(path).sent.save(target))
+
+
+def encode(inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSource = "default") -> None:
+    """Audio or patterns to streams (.tnt)."""
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources
+    from tonotope.codecs.container import STREAM_SUFFIX, parse_stream
+    from tonotope.codecs.registry import load_codec
+    from tonotope.files import write_bytes
+
+    sources, encoder = Sources(audio), load_codec(codec)
+
+    def work(path: Path, target: Path) -> None:
+        data = encoder.encode(sources.pattern(path))
+        write_bytes(target, data)
+        header = parse_stream(data).header
+        say(f"{target}: {header.codec}, {header.bitrate_kbps:.2f} kbit/s at {header.origin.map.frame_rate_hz:.1f} frames a second")
+
+    convert_each(inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, work)
+
+
+def decode(inputs: Inputs, output: Output, link: LinkOptions, codec: StreamCodec = None, seed: Seed = 0) -> None:
+    """Streams to patterns (.npz), optionally through a link that loses packets."""
+    from tonotope.codecs.container import STREAM_SUFFIX
+    from tonotope.codecs.registry import load_codec
+    from tonotope.exchange.patterns import read_stream
+
+    decoder, radio = load_codec(codec) if codec else None, link.link(seed)
+
+    def work(path: Path, target: Path) -> None:
+        pattern = read_stream(path, decoder, radio)
+        pattern.save(target)
+        describe_pattern(target, pattern)
+
+    convert_each(inputs, {STREAM_SUFFIX}, output, ".npz", work)
+
+
+def vocode(
+    inputs: Inputs,
+    output: Output,
+    audio: AudioOptions,
+    sound: VocoderOptions,
+    codec: StreamCodec = None,
+    seed: Seed = 0,
+) -> None:
+    """Audio, patterns or streams to a simulation that you can hear (.wav)."""
+    from tonotope.audio import write_audio
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources
+
+    sources = Sources(audio, codec, sound.settings(seed))
+    convert_each(
+        inputs, ANY_SUFFIXES, output, ".wav", lambda path, target: write_audio(target, sources.pattern_and_sound(path)[1])
+    )
+
+
+def export(
+    inputs: Inputs,
+    output: Output,
+    format: Annotated[ExportFormat, Option(case_sensitive=False)],
+    audio: AudioOptions,
+    fitting: Annotated[
+        str | None, Option(metavar="MAP", help="Take electrodes, T, C, volume and pulse timing from this map.")
+    ] = None,
+    codec: StreamCodec = None,
+) -> None:
+    """Audio, patterns or streams to pulse CSVs or MATLAB files."""
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources
+    from tonotope.exchange.matlab import write_deepace, write_mat
+    from tonotope.exchange.patterns import refit
+    from tonotope.exchange.pulses import write_pulses
+    from tonotope.maps import load_map
+
+    sources, listener = Sources(audio, codec), load_map(fitting) if fitting else None
+    suffix, write = {
+        ExportFormat.PULSES: (".csv", write_pulses),
+        ExportFormat.MAT: (".mat", write_mat),
+        ExportFormat.DEEPACE: (".mat", write_deepace),
+    }[format]
+
+    def work(path: Path, target: Path) -> None:
+        pattern = sources.pattern(path)
+        write(target, refit(pattern, listener) if listener else pattern)
+
+    convert_each(inputs, ANY_SUFFIXES, output, suffix, work)
+
+
+def import_(inputs: Inputs, output: Output, map: MapSource = None) -> None:
+    """Pulse CSVs or MATLAB files to patterns (.npz). Other tools' files need their --map."""
+    from tonotope.exchange.patterns import FOREIGN_SUFFIXES, read_pattern
+    from tonotope.maps import load_map
+
+    given = load_map(map) if map else None
+
+    def work(path: Path, target: Path) -> None:
+        pattern = read_pattern(path, given)
+        pattern.save(target)
+        describe_pattern(target, pattern)
+
+    convert_each(inputs, FOREIGN_SUFFIXES, output, ".npz", work)

@@ -1,0 +1,94 @@
+"""Commands that show what a file, a codec or a preset holds."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from tonotope.cli.batch import attempt_each, convert_each, find_inputs
+from tonotope.cli.options import AsJson, AudioOptions, Inputs, Output, StreamCodec
+from tonotope.cli.printing import print_json, print_table, printable, say
+from tonotope.errors import MapError
+
+
+class PictureFormat(StrEnum):
+    PNG = "png"
+    SVG = "svg"
+    PDF = "pdf"
+
+
+def plot(
+    inputs: Inputs,
+    audio: AudioOptions,
+    output: Output = Path(),
+    microamperes: Annotated[bool, Option("--microamperes", help="Show currents, by the map's T and C.")] = False,
+    start_s: Annotated[float, Option(min=0)] = 0,
+    end_s: float | None = None,
+    format: Annotated[PictureFormat, Option(case_sensitive=False)] = PictureFormat.PNG,
+    codec: StreamCodec = None,
+) -> None:
+    """Electrodograms of audio, patterns, streams, pulse CSVs or MATLAB files."""
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources
+    from tonotope.files import write_bytes
+    from tonotope.reports.electrodogram import electrodogram
+    from tonotope.reports.page import figure_bytes
+
+    sources = Sources(audio, codec)
+
+    def work(path: Path, target: Path) -> None:
+        figure = electrodogram(sources.pattern(path), printable(path.name), microamperes, start_s, end_s)
+        write_bytes(target, figure_bytes(figure, format))
+        say(f"wrote {target}")
+
+    convert_each(inputs, ANY_SUFFIXES, output, f".{format}", work)
+
+
+def info(inputs: Inputs, as_json: AsJson = False) -> None:
+    """What a recording, pattern, stream, model or map holds."""
+    from tonotope.exchange.describe import DESCRIBED_SUFFIXES, describe_file
+
+    facts: list[dict[str, Any]] = []
+    all_done = attempt_each(
+        find_inputs(inputs, DESCRIBED_SUFFIXES), lambda item: facts.append(describe_file(item.path))
+    )
+    if as_json:
+        print_json(facts)
+    else:
+        for file in facts:
+            print(printable(file.pop("file")))
+            print(*(printable(f"  {key}: {value}") for key, value in file.items()), sep="\n")
+    if not all_done:
+        raise typer.Exit(1)
+
+
+def codecs(as_json: AsJson = False) -> None:
+    """The shipped codecs, with their costs and their figures on the test scenes."""
+    from tonotope.codecs.registry import describe_codecs
+
+    rows = describe_codecs()
+    if as_json:
+        return print_json(rows)
+    headings = {
+        "bitrate_kbps": "kbit/s", "delta_vstoi": "delta VSTOI", "overlap": "overlap",
+        "magnitude_error": "mag. error", "magnitude_ratio": "mag. ratio", "transparent": "transparent",
+        "survives_loss": "survives loss", "weights": "weights",
+        "encoder_multiply_adds": "encoder MACs", "decoder_multiply_adds": "decoder MACs",
+    }  # fmt: skip
+    return print_table(
+        [
+            {"codec": row["name"] + " (default)" * row["is_default"]}
+            | {heading: row.get(key) for key, heading in headings.items()}
+            for row in rows
+        ]
+    )
+
+
+def map_(preset: Annotated[str, Argument(help="research, clinical or cis.")] = "research") -> None:
+    """Print a commented map to start your own from."""
+    from tonotope.maps import PRESET_FOLDER, preset_names
+
+    if preset.lower() not in preset_names():
+        raise MapError(f"{preset!r} is not a preset ({', '.join(preset_names())})")
+    print((PRESET_FOLDER / f"{preset.lower()}.toml").read_text(encoding="utf-8"), end="")

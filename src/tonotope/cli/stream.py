@@ -1,0 +1,40 @@
+"""Live pipes."""
+
+import os
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from tonotope.cli.options import AudioOptions, LinkOptions, Seed, VocoderOptions
+from tonotope.cli.printing import say
+
+
+def stream(
+    audio: AudioOptions,
+    link: LinkOptions,
+    sound: VocoderOptions,
+    codec: Annotated[str | None, Option(metavar="NAME|FILE", help="By default, none.")] = None,
+    pcm: Annotated[str, Option(metavar="s16le|f32le", help="The sample format, in and out.")] = "s16le",
+    channels: Annotated[int, Option(min=1, max=64, help="Interleaved input channels.")] = 1,
+    seed: Seed = 0,
+) -> None:
+    """Raw 16 kHz PCM on standard input to vocoded mono PCM on standard output, live.
+
+    The level is fixed: set it with --input-gain-db.
+    """
+    from tonotope.pipeline.live import LiveChain
+    from tonotope.pipeline.pcm import PcmFormat, pump
+
+    format = PcmFormat(encoding=pcm.lower(), channels=channels, channel=audio.channel)
+    chain = audio.chain(codec=codec, link=link.link(seed), vocoder=sound.settings(seed))
+    chain = chain if audio.level else chain.replace(map=chain.map.replace(level="none"))
+    # A first run loads the kernels, so that the first real block is not late.
+    LiveChain(chain).push([0.0] * 1024)
+    live = LiveChain(chain)
+    say(f"16000 Hz {pcm}, {chain.map.frame_rate_hz:.1f} frames a second, delay at most {live.delay_ms:.1f} ms")
+    try:
+        pump(live, format, sys.stdin.buffer, sys.stdout.buffer)
+    except BrokenPipeError:
+        # The player has closed. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,1 @@
+"""Pattern to bits and back, with no added delay."""

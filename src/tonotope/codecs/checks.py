@@ -1,0 +1,149 @@
+"""Tests that any codec must pass: real bits, zero delay, and safe limits."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
+from tonotope.codecs.interface import Codec, Encoder
+from tonotope.codecs.words import Bits
+from tonotope.errors import CodecError, TonotopeError
+from tonotope.maps import Map, load_map
+from tonotope.pattern import OFF, Pattern, checked_magnitudes
+from tonotope.strategies.registry import make_strategy
+
+_SILENT_WITHIN_S = 0.05
+_LONG_GAP_S = 0.25
+_MAX_HEADER_BYTES = 4096
+
+
+def check_codec(codec: Codec, pattern: Pattern | None = None) -> None:
+    """Raise `CodecError`, naming the broken promise, unless the codec keeps them all.
+
+    Without `pattern` the test signal is synthetic, stimulated by the codec's `map` or else the default one.
+    """
+    if not isinstance(codec, Codec):
+        raise CodecError("a codec needs the methods encode, decode, encoder and decoder")
+    pattern = pattern or _test_pattern(getattr(codec, "map", None) or load_map())
+    words = _encode_live(codec.encoder(), pattern.magnitudes)
+    output = _decode_live(codec, words, pattern.map, "its own words")
+    _check_files(codec, pattern, words, output)
+    _check_independent_links(codec, pattern, words, output)
+    _check_silence(codec, pattern)
+    _check_random_bits(codec, pattern.map, words)
+    _check_other_analysis(codec, pattern.map)
+    if getattr(codec, "survives_loss", False):
+        _check_loss(codec, pattern, words)
+
+
+def _test_pattern(map: Map) -> Pattern:
+    """Half a second of a gliding buzz and noise, each swelling and fading."""
+    times_s = np.arange(SAMPLE_RATE_HZ // 2) / SAMPLE_RATE_HZ
+    buzz = (110 * times_s + 80 * times_s**2) % 1 - 0.5
+    noise = np.random.default_rng(0).standard_normal(len(times_s))
+    swell = np.sin(2 * np.pi * 3 * times_s)
+    return make_strategy(map).process(Audio(buzz * np.maximum(swell, 0) + 0.15 * noise * np.minimum(swell, 0)))
+
+
+def _require(condition: bool | np.bool_, promise: str) -> None:
+    if not condition:
+        raise CodecError(f"the codec fails a check: {promise}")
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, rtol=0, atol=1e-6)
+
+
+def _encode_live(encoder: Encoder, frames: Floats) -> list[Bits]:
+    words = [np.array(encoder.push(frame)) for frame in frames]
+    for word in words:
+        is_bits = word.dtype == np.uint8 and word.ndim == 1 and word.max(initial=0) <= 1
+        _require(is_bits, "a word must be a one-dimensional uint8 array of 0s and 1s")
+    return words
+
+
+def _decode_live(codec: Codec, words: Iterable[Bits | None], map: Map, what: str) -> Floats:
+    decoder = codec.decoder()
+    return _checked_output(np.array([np.array(decoder.push(word)) for word in words]), map, what)
+
+
+def _checked_output(frames: Floats, map: Map, what: str) -> Floats:
+    try:
+        return checked_magnitudes(frames, map)
+    except TonotopeError as error:
+        raise CodecError(f"the codec fails a check: limits are broken on {what}: {error}") from error
+
+
+def _check_files(codec: Codec, pattern: Pattern, words: list[Bits], output: Floats) -> None:
+    data, payload = codec.encode(pattern), np.packbits(np.concatenate(words)).tobytes()
+    _require(
+        payload in data and len(data) <= len(payload) + _MAX_HEADER_BYTES,
+        "real bits: the file must be a short header and the live words, packed back to back",
+    )
+    _require(_same(codec.decode(data).magnitudes, output), "the file and the live decoder must give the same")
+    for kept in (1, len(words) // 3, len(words) // 2 + 1):
+        origin = pattern.origin.model_copy(update={"sample_count": max(kept, 1) * pattern.map.hop_samples})
+        prefix = Pattern(pattern.magnitudes[: origin.frame_count], origin)
+        decoded = codec.decode(codec.encode(prefix)).magnitudes
+        _require(_same(decoded, output[: origin.frame_count]), "zero delay: later frames change earlier ones")
+
+
+def _check_independent_links(codec: Codec, pattern: Pattern, words: list[Bits], output: Floats) -> None:
+    """A decoder that runs beside other links still sees nothing but its own words."""
+    encoder, other_encoder, decoder, other_decoder = (
+        codec.encoder(), codec.encoder(), codec.decoder(), codec.decoder(),
+    )  # fmt: skip
+    frames = pattern.magnitudes
+    for frame, other_frame, word, expected in zip(frames, frames[::-1], words, output, strict=True):
+        _require(np.array_equal(encoder.push(frame), word), "each encoder must keep its own state")
+        other_decoder.push(other_encoder.push(other_frame))
+        decoded = _checked_output(np.array([decoder.push(word.copy())]), pattern.map, "its own words")[0]
+        _require(_same(decoded, expected), "a decoder's output must depend on its words alone")
+
+
+def _check_silence(codec: Codec, pattern: Pattern) -> None:
+    grace = round(_SILENT_WITHIN_S * pattern.frame_rate_hz)
+    silence = np.full((3 * grace, pattern.map.band_count), OFF, np.float32)
+    output = _decode_live(codec, _encode_live(codec.encoder(), silence), pattern.map, "silence")
+    _require(output.max() < 0, "silence in must give no stimulation out")
+    frames = np.concatenate([pattern.magnitudes[: _loudest_frame(pattern) + 1], silence])
+    output = _decode_live(codec, _encode_live(codec.encoder(), frames), pattern.map, "silence")
+    _require(output[-2 * grace :].max() < 0, "stimulation must stop within 50 ms of the input falling silent")
+
+
+def _check_random_bits(codec: Codec, map: Map, words: list[Bits]) -> None:
+    """Refusing a malformed word is as safe as decoding it."""
+    rng = np.random.default_rng(0)
+    random_words = [rng.integers(0, 2, len(word), np.uint8) for word in 3 * words]
+    for received in (random_words, [np.ones_like(w) for w in words], [np.zeros_like(w) for w in words]):
+        decoder = codec.decoder()
+        for word in received:
+            try:
+                frame = decoder.push(word)
+            except TonotopeError:
+                continue
+            _checked_output(np.array([frame]), map, "random bits")
+
+
+def _check_other_analysis(codec: Codec, map: Map) -> None:
+    """A codec must either refuse another map or really handle it."""
+    band_count = map.band_count - 1 or 2
+    other = _test_pattern(Map(electrodes=tuple(range(band_count, 0, -1)), maxima=1, rate_hz=map.rate_hz))
+    promise = "a pattern with another analysis must be coded properly, or refused with a TonotopeError"
+    try:
+        decoded = codec.decode(codec.encode(other))
+    except TonotopeError:
+        return
+    except Exception as error:
+        raise CodecError(f"the codec fails a check: {promise}, not with {error!r:.80}") from error
+    _require(decoded.map.analysis == other.map.analysis, promise)
+
+
+def _check_loss(codec: Codec, pattern: Pattern, words: list[Bits]) -> None:
+    start, gap = _loudest_frame(pattern) + 1, round(_LONG_GAP_S * pattern.frame_rate_hz)
+    output = _decode_live(codec, [*words[:start], *[None] * gap, *words[start:]], pattern.map, "lost words")
+    _require(output[start + gap - 1].max() < 0, "a long gap must fade to no stimulation")
+
+
+def _loudest_frame(pattern: Pattern) -> int:
+    return int(np.maximum(pattern.magnitudes, 0).sum(axis=1).argmax())

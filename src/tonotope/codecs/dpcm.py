@@ -1,0 +1,170 @@
+"""`dpcm-2` and `dpcm-3`, in the style of the Electrocodec. They need no training and take any map.
+
+selection:  one decision a band, arithmetic-coded in the context of the previous frames and the band below
+magnitudes: per band, a prediction from its last two values, and the error in 2 or 3 bits of an adaptive step
+
+The state is all integers, so every processor decodes the same. Stored streams depend on every constant.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tonotope.audio import Floats
+from tonotope.codecs import arithmetic
+from tonotope.codecs.arithmetic import POSITION, Counts, Registers, code_decision, end_word, start_word
+from tonotope.codecs.interface import BaseCodec, BlockDecoder, BlockEncoder, Flags
+from tonotope.codecs.words import Bits
+from tonotope.errors import CodecError
+from tonotope.maps import Map, load_map
+from tonotope.numerics.lanes import inlined, kernel
+from tonotope.pattern import OFF
+
+DPCM_BITS = {"dpcm-2": 2, "dpcm-3": 3}
+_FULL_SCALE = 4096
+# In sixteenths: by how much each size of error scales the next step (Jayant's rule).
+_STEP_FACTORS = {2: (12, 24), 3: (12, 14, 19, 28)}
+_SMALLEST_STEP, _LARGEST_STEP, _ENTRY_STEP = 64, 2800, 1700
+_SELECTION_CONTEXTS = 5 * 2 * 3 * 3
+# Rows of the band state
+_LEVEL, _SLOPE, _STEP, _FRAMES_OFF, _LAST_CODE = range(5)
+
+
+class _State(NamedTuple):
+    sample_bits: int
+    maxima: int
+    step_factors: NDArray[np.int64]
+    bands: NDArray[np.int64]
+    counts: Counts
+    registers: Registers
+
+
+class DpcmCodec(BaseCodec):
+    # One lost word leaves the adaptive counts different at the two ends for good.
+    survives_loss = False
+
+    def __init__(self, name: str, map: Map | None = None) -> None:
+        self.name = name
+        self.map = map or load_map()
+        self.weights_hash = f"{name}.1"
+
+    def for_map(self, map: Map) -> "DpcmCodec":
+        return DpcmCodec(self.name, map)
+
+    def encoder(self) -> "DpcmEncoder":
+        return DpcmEncoder(self.map, self._new_state())
+
+    def decoder(self) -> "DpcmDecoder":
+        return DpcmDecoder(self._new_state())
+
+    def costs(self) -> dict[str, int]:
+        multiply_adds = 3 * self.map.maxima + self.map.band_count
+        return {"weights": 0, "encoder_multiply_adds": multiply_adds, "decoder_multiply_adds": multiply_adds}
+
+    def _new_state(self) -> _State:
+        sample_bits = DPCM_BITS[self.name]
+        bands = np.zeros((5, self.map.band_count), np.int64)
+        bands[_FRAMES_OFF] = 1000
+        counts = arithmetic.new_counts(_SELECTION_CONTEXTS + 2 + 4**sample_bits + 2**sample_bits)
+        factors = np.array(_STEP_FACTORS[sample_bits], np.int64)
+        return _State(sample_bits, self.map.maxima, factors, bands, counts, arithmetic.new_registers())
+
+
+class DpcmEncoder(BlockEncoder):
+    def __init__(self, map: Map, state: _State) -> None:
+        self.map = map
+        self._state = state
+
+    def push_frames(self, magnitudes: Floats) -> Bits:
+        most_decisions = 2 + self.map.band_count + self.map.maxima * self._state.sample_bits
+        bits = np.empty(len(magnitudes) * most_decisions * arithmetic.MAX_BITS_PER_DECISION, np.uint8)
+        return bits[: _code_frames(magnitudes.copy(), bits, self._state, False)].copy()
+
+
+class DpcmDecoder(BlockDecoder):
+    def __init__(self, state: _State) -> None:
+        self._state = state
+
+    def push_bits(self, bits: Bits, lost: Flags) -> Floats:
+        magnitudes = np.empty((len(lost), self._state.bands.shape[1]), np.float32)
+        if _code_frames(magnitudes, bits, self._state, True) != len(bits):
+            raise CodecError(f"{len(bits)} bits are not {len(lost)} whole dpcm word(s) for this link and map")
+        return magnitudes
+
+    def push_lost(self) -> Floats:
+        raise CodecError("dpcm codecs do not survive lost frames; use a stream-B codec on such a link")
+
+
+@kernel
+def _code_frames(magnitudes: Floats, bits: Bits, state: _State, decoding: bool) -> int:
+    """Both directions take the same steps. Fills `magnitudes` with the decoded values; counts the bits."""
+    registers, counts, bands = state.registers, state.counts, state.bands
+    band_count = magnitudes.shape[1]
+    registers[POSITION] = 0
+    for frame in range(len(magnitudes)):
+        if decoding and registers[POSITION] >= len(bits):
+            return -1
+        start_word(registers, bits, decoding)
+        was_any = is_any = 0
+        for band in range(band_count):
+            was_any |= int(bands[_FRAMES_OFF, band] == 0)
+            is_any |= int(magnitudes[frame, band] >= 0)
+        is_any = code_decision(registers, bits, counts, _SELECTION_CONTEXTS + was_any, -1 if decoding else is_any)
+        selected, below = 0, 0
+        for band in range(band_count):
+            was_on, is_on = int(bands[_FRAMES_OFF, band] == 0), 0
+            if is_any and selected < state.maxima:
+                context = _selection_context(bands, band, below)
+                is_on = code_decision(
+                    registers, bits, counts, context, -1 if decoding else int(magnitudes[frame, band] >= 0)
+                )
+            if is_on:
+                target = -1 if decoding else round(magnitudes[frame, band] * _FULL_SCALE)
+                _code_level(bits, state, band, target)
+            magnitudes[frame, band] = bands[_LEVEL, band] / _FULL_SCALE if is_on else OFF
+            bands[_FRAMES_OFF, band] = 0 if is_on else bands[_FRAMES_OFF, band] + 1
+            selected, below = selected + is_on, 1 if is_on > was_on else 2 if is_on < was_on else 0
+        end_word(registers, bits, decoding)
+    return int(registers[POSITION])
+
+
+@inlined
+def _selection_context(bands: NDArray[np.int64], band: int, change_below: int) -> int:
+    frames_off = bands[_FRAMES_OFF, band]
+    history = 0 if frames_off == 0 else 1 if frames_off < 3 else 2 if frames_off < 10 else 3 if frames_off < 60 else 4
+    above_was_on = int(band + 1 < bands.shape[1] and bands[_FRAMES_OFF, band + 1] == 0)
+    expected = bands[_LEVEL, band] + bands[_SLOPE, band]
+    strength = 0 if expected < _FULL_SCALE // 5 else 1 if expected < _FULL_SCALE // 2 else 2
+    return ((history * 2 + above_was_on) * 3 + strength) * 3 + change_below
+
+
+@inlined
+def _code_level(bits: Bits, state: _State, band: int, target: int) -> None:
+    """`target` is -1 when decoding."""
+    bands, code_count = state.bands, 1 << state.sample_bits
+    is_entry = bands[_FRAMES_OFF, band] > 0
+    if is_entry:
+        # A band comes in near the weakest of those that are stimulated, or near threshold if there is room.
+        weakest, stimulated = _FULL_SCALE, 0
+        for other in range(bands.shape[1]):
+            if bands[_FRAMES_OFF, other] == 0:
+                weakest, stimulated = min(weakest, bands[_LEVEL, other]), stimulated + 1
+        step = _ENTRY_STEP // code_count
+        prediction = max(weakest if stimulated >= state.maxima - 1 else 0, _ENTRY_STEP // 2)
+    else:
+        step = bands[_STEP, band]
+        prediction = min(max(bands[_LEVEL, band] + bands[_SLOPE, band] // 2, 0), _FULL_SCALE)
+    wanted = min(max((target - prediction) // step + code_count // 2, 0), code_count - 1)
+    first_context = _SELECTION_CONTEXTS + 2 + code_count * (code_count if is_entry else bands[_LAST_CODE, band])
+    node = 1
+    for digit in range(state.sample_bits - 1, -1, -1):
+        decision = -1 if target < 0 else (wanted >> digit) & 1
+        node = 2 * node + code_decision(state.registers, bits, state.counts, first_context + node, decision)
+    code = node - code_count
+    half_steps = 2 * code + 1 - code_count
+    level = min(max(prediction + half_steps * step // 2, 0), _FULL_SCALE)
+    step = step * state.step_factors[abs(half_steps) // 2] // 16
+    bands[_SLOPE, band] = 0 if is_entry else level - bands[_LEVEL, band]
+    bands[_STEP, band] = min(max(step, 4 * _SMALLEST_STEP // code_count), _LARGEST_STEP // code_count)
+    bands[_LEVEL, band], bands[_LAST_CODE, band] = level, code

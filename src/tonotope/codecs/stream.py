@@ -1,0 +1,133 @@
+"""`stream-B`: B bits in every frame, from a codebook that a recurrent network moves and scales."""
+
+import math
+
+import numpy as np
+
+from tonotope.audio import Floats
+from tonotope.codecs.concealment import gap_gain
+from tonotope.codecs.interface import IndexDecoder, IndexEncoder, TrainedCodec
+from tonotope.codecs.predictor import (
+    BANDS,
+    EMPTY_WORD,
+    Predictor,
+    advance,
+    drive_scale,
+    new_state,
+    read_predictor,
+    reset,
+    write_outputs,
+)
+from tonotope.codecs.quantisers import index_bits
+from tonotope.codecs.word_search import OFF_DRIVE, WordSearch, choose_word, new_memory, read_word_search
+from tonotope.codecs.words import Indices
+from tonotope.maps import Map
+from tonotope.models.model import Model
+from tonotope.numerics.lanes import kernel
+from tonotope.pattern import OFF
+from tonotope.strategies.loudness import LoudnessGrowth, loudness_growth, magnitude_of
+from tonotope.strategies.maxima import keep_largest
+
+FAMILY = "stream"
+# The search takes this many for each band of each codeword: the estimate, its error and its selection.
+_SEARCH_MULTIPLY_ADDS = 5
+
+
+class StreamCodec(TrainedCodec):
+    survives_loss = True
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.predictor = read_predictor(model)
+        self.word_bits = index_bits(len(self.predictor.codebook) - 1)
+        self.search = read_word_search(model)
+
+    def encoder(self) -> "StreamEncoder":
+        return StreamEncoder(self)
+
+    def decoder(self) -> "StreamDecoder":
+        return StreamDecoder(self)
+
+    def costs(self) -> dict[str, int]:
+        bands, size = self.predictor.band_count, self.predictor.hidden_size
+        matrices = sum(values.size for name, values in self.model.weights.items() if name.endswith(".weights"))
+        decoder = matrices + 2 * size + 6 * bands
+        return {
+            "weights": self.model.weight_count,
+            "encoder_multiply_adds": decoder + _SEARCH_MULTIPLY_ADDS * bands * 2**self.word_bits,
+            "decoder_multiply_adds": decoder,
+        }
+
+
+class StreamEncoder(IndexEncoder):
+    def __init__(self, codec: StreamCodec) -> None:
+        super().__init__(codec)
+        self._codec = codec
+        self._state, self._memory = new_state(codec.predictor), new_memory(codec.search)
+
+    def indices(self, magnitudes: Floats) -> Indices:
+        codec = self._codec
+        return _encode(to_drives(magnitudes, codec.map), codec.predictor, codec.search, self._state, self._memory)
+
+
+class StreamDecoder(IndexDecoder):
+    def __init__(self, codec: StreamCodec) -> None:
+        super().__init__(codec)
+        self._predictor, self._map, self._growth = codec.predictor, codec.map, loudness_growth(codec.map)
+        self._state = new_state(codec.predictor)
+        # The words missed in a row, and the last one heard
+        self._history = np.array([0, EMPTY_WORD])
+
+    def frames(self, indices: Indices) -> Floats:
+        map, growth = self._map, self._growth
+        drives, priorities, gains = _decode(indices, self._predictor, self._state, self._history, map.frame_rate_hz)
+        selection = keep_largest(priorities, map.band_count, map.maxima, 0.0)
+        return _magnitudes(selection, drives, gains, growth, *drive_scale(growth))
+
+
+def to_drives(magnitudes: Floats, map: Map) -> Floats:
+    growth = loudness_growth(map)
+    gain, offset = drive_scale(growth)
+    drives = np.maximum(np.sqrt(growth.envelopes(magnitudes)) * gain - offset, 0)
+    return np.where(magnitudes < 0, np.float32(OFF_DRIVE), drives)
+
+
+@kernel
+def _encode(drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, memory: Floats) -> Indices:
+    words = np.empty(len(drives), np.int64)
+    for frame in range(len(drives)):
+        words[frame] = choose_word(search, memory, state, drives[frame])
+        advance(predictor, state, words[frame])
+    return words
+
+
+@kernel
+def _decode(
+    words: Indices, predictor: Predictor, state: Floats, history: Indices, frame_rate_hz: float
+) -> tuple[Floats, Floats, Floats]:
+    drives, priorities = np.empty((len(words), BANDS), np.float32), np.empty((len(words), BANDS), np.float32)
+    gains = np.empty(len(words), np.float32)
+    for frame, word in enumerate(words):
+        history[0], history[1] = (history[0] + 1, history[1]) if word < 0 else (0, word)
+        gain = gap_gain(history[0], frame_rate_hz)
+        if gain > 0:
+            advance(predictor, state, word)
+        else:
+            # After a long gap the state is no better than a newcomer's.
+            reset(predictor, state)
+        write_outputs(predictor, state, drives, priorities, frame)
+        gains[frame] = 0 if history[1] == EMPTY_WORD else gain
+    return drives, priorities, gains
+
+
+@kernel
+def _magnitudes(
+    selection: Floats, drives: Floats, gains: Floats, growth: LoudnessGrowth, drive_gain: float, drive_offset: float
+) -> Floats:
+    magnitudes = np.full(selection.shape, OFF, np.float32)
+    for frame in range(len(selection)):
+        for band in range(selection.shape[1]):
+            if selection[frame, band] >= 0 and gains[frame] > 0 and not math.isnan(drives[frame, band]):
+                envelope = ((max(drives[frame, band], 0.0) + drive_offset) / drive_gain) ** 2
+                magnitudes[frame, band] = gains[frame] * magnitude_of(max(envelope, growth.base), growth)
+    return magnitudes

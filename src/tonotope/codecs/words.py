@@ -1,0 +1,28 @@
+"""Words: one frame's bits, most significant first."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tonotope.errors import CodecError
+
+Bits = NDArray[np.uint8]
+Indices = NDArray[np.int64]
+
+
+def checked_word(word: ArrayLike) -> Bits:
+    bits = np.asarray(word)
+    if bits.ndim != 1 or not set(bits.tolist()) <= {0, 1}:
+        raise CodecError("a word must be a one-dimensional array of 0s and 1s")
+    return bits.astype(np.uint8)
+
+
+def indices_to_bits(indices: Indices, word_bits: int) -> Bits:
+    size = 8 if word_bits > 16 else 2
+    as_bytes = indices.astype(f">u{size}").view(np.uint8).reshape(-1, size)
+    return np.unpackbits(as_bytes, axis=1)[:, -word_bits:].ravel()
+
+
+def bits_to_indices(bits: Bits, word_bits: int, frame_count: int) -> Indices:
+    if len(bits) != frame_count * word_bits:
+        raise CodecError(f"{frame_count} frame(s) of {word_bits} bits cannot be {len(bits)} bits long")
+    return np.einsum("fb,b->f", bits.reshape(frame_count, word_bits), 1 << np.arange(word_bits)[::-1])  # type: ignore[no-any-return]

@@ -1,0 +1,68 @@
+"""Errors that a user can cause. Each message is one line that names the cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class TonotopeError(Exception):
+    """Bad input, as opposed to a fault in Tonotope."""
+
+
+class AudioError(TonotopeError):
+    """Audio that cannot be read or used."""
+
+
+class MapError(TonotopeError):
+    """A map that cannot be, or that does not suit the job."""
+
+
+class PatternError(TonotopeError):
+    """A pattern that is invalid or unreadable."""
+
+
+class ModelError(TonotopeError):
+    """A weight file that is missing, damaged or made for something else."""
+
+
+class CodecError(TonotopeError):
+    """A stream, word or codec that cannot be used."""
+
+
+class ScoreError(TonotopeError):
+    """Signals that have no meaningful score."""
+
+
+class CorpusError(TonotopeError):
+    """A corpus, room or scene that cannot be used."""
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Start any user error raised inside with `subject`, usually a file, unless it already does."""
+    try:
+        yield
+    except TonotopeError as error:
+        if not str(error).startswith(f"{subject}:"):
+            error.args = (f"{subject}: {error}",)
+        raise
+    except OSError as error:
+        other = f" ({error.filename})" if error.filename and str(error.filename) != str(subject) else ""
+        raise TonotopeError(f"{subject}: {error.strerror or error}{other}") from error
+
+
+def explain_invalid(error: "ValidationError") -> str:
+    """The first of pydantic's findings, as one line with the key and the value."""
+    finding = error.errors()[0]
+    if not finding["loc"]:
+        return finding["msg"].removeprefix("Value error, ")
+    # Union members show up in the location as type names, which mean nothing to a user.
+    key = ".".join(part for part in finding["loc"] if isinstance(part, str) and part.isidentifier())
+    if finding["type"] == "extra_forbidden":
+        return f"unknown key {finding['loc'][-1]!r}"
+    if finding["type"] == "missing":
+        return f"{key} is missing"
+    return f"{key} = {finding['input']!r:.80}: {finding['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,57 @@
+"""What a file holds."""
+
+from pathlib import Path
+from typing import Any
+
+import soundfile
+
+from tonotope.audio import AUDIO_SUFFIXES, audio_length
+from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX, parse_stream
+from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
+from tonotope.files import read_bytes
+from tonotope.maps import Map, load_map
+from tonotope.models.model import MODEL_SUFFIX, load_model
+from tonotope.pattern import Origin
+
+DESCRIBED_SUFFIXES = AUDIO_SUFFIXES | OWN_SUFFIXES | {".mat", ".toml", MODEL_SUFFIX}
+
+
+def describe_file(path: Path) -> dict[str, Any]:
+    suffix = path.suffix.lower()
+    facts: dict[str, Any]
+    if suffix == STREAM_SUFFIX:
+        header = parse_stream(read_bytes(path, MAX_STREAM_BYTES)).header
+        facts = {"kind": "stream", "bitrate_kbps": header.bitrate_kbps} | header.model_dump(exclude={"origin"})
+        facts |= _describe_origin(header.origin)
+    elif suffix in OWN_SUFFIXES | FOREIGN_SUFFIXES:
+        pattern = read_pattern(path)
+        facts = {"kind": "pattern", "empty_frames": pattern.empty_share, "saturated_frames": pattern.saturated_share}
+        facts |= _describe_origin(pattern.origin)
+    elif suffix == MODEL_SUFFIX:
+        model = load_model(path)
+        facts = {"kind": "model", "hash": model.hash, "weights": model.weight_count}
+        facts |= model.card.model_dump(exclude={"map"}) | _describe_map(model.card.map)
+    elif suffix == ".toml":
+        facts = {"kind": "map"} | _describe_map(load_map(path))
+    else:
+        audio_length(path)
+        sound = soundfile.info(path)
+        facts = {"kind": "audio", "format": f"{sound.format} {sound.subtype}", "sample_rate_hz": sound.samplerate}
+        facts |= {"channels": sound.channels, "duration_s": sound.duration}
+    return {"file": str(path)} | facts
+
+
+def _describe_origin(origin: Origin) -> dict[str, Any]:
+    facts = {"duration_s": origin.duration_s, "frames": origin.frame_count} | origin.model_dump(exclude={"map"})
+    return facts | _describe_map(origin.map)
+
+
+def _describe_map(map: Map) -> dict[str, Any]:
+    return {
+        "strategy": map.strategy,
+        "frame_rate_hz": map.frame_rate_hz,
+        "bands": map.band_count,
+        "maxima": map.maxima,
+        "band_edges_hz": [round(edge, 1) for edge in map.edges_hz],
+        "other_settings": map.model_dump(mode="json", exclude_defaults=True, exclude={"strategy", "maxima"}),
+    }

@@ -1,0 +1,50 @@
+"""Opening any file that holds a pattern."""
+
+from pathlib import Path
+
+from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX
+from tonotope.codecs.interface import BaseCodec
+from tonotope.codecs.link import Link
+from tonotope.codecs.registry import codec_for_stream
+from tonotope.errors import MapError, naming
+from tonotope.exchange.matlab import read_mat
+from tonotope.exchange.pulses import read_pulses
+from tonotope.files import PathLike, read_bytes
+from tonotope.maps import Map
+from tonotope.pattern import Pattern, load_pattern
+
+OWN_SUFFIXES = frozenset({".npz", STREAM_SUFFIX})
+FOREIGN_SUFFIXES = frozenset({".mat", ".csv"})
+
+
+def read_stream(path: PathLike, codec: BaseCodec | None = None, link: Link | None = None) -> Pattern:
+    with naming(path):
+        data = read_bytes(path, MAX_STREAM_BYTES)
+        return (codec or codec_for_stream(data)).decode(data, link)
+
+
+def read_pattern(path: PathLike, map: Map | None = None, codec: BaseCodec | None = None) -> Pattern:
+    """A pattern file, stream, MATLAB file or pulse CSV, by its suffix.
+
+    Only other tools' files use `map`, and only streams use `codec`.
+    """
+    suffix = Path(path).suffix.lower()
+    with naming(path):
+        if suffix == STREAM_SUFFIX:
+            return read_stream(path, codec)
+        if suffix == ".mat":
+            return read_mat(path, map)
+        if suffix != ".csv":
+            return load_pattern(path)
+        if map is None:
+            raise MapError("a pulse CSV does not say how it was made; give its map with --map")
+        return read_pulses(path, map)
+
+
+def refit(pattern: Pattern, fitting: Map) -> Pattern:
+    """The same pattern for another listener, whose map must have the same analysis."""
+    if differences := [part for part, value in pattern.map.analysis.items() if fitting.analysis[part] != value]:
+        raise MapError(f"the fitting's map differs from the pattern's in {differences[0]}; stimulate with it instead")
+    keys = ("electrodes", "threshold_levels", "comfort_levels", "volume", "phase_width_us", "phase_gap_us")
+    map = pattern.map.replace(**{key: getattr(fitting, key) for key in keys})
+    return Pattern(pattern.magnitudes, pattern.origin.model_copy(update={"map": map}))

@@ -1,0 +1,88 @@
+"""Atomic writes, and the text files that people type."""
+
+import os
+import secrets
+import tomllib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tonotope.errors import TonotopeError
+
+PathLike = str | os.PathLike[str]
+MAX_TOML_BYTES = 1 << 20
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def read_bytes(path: PathLike, max_bytes: int) -> bytes:
+    """The file's content, refused unread if it is larger than `max_bytes`."""
+    size = Path(path).stat().st_size
+    if size > max_bytes:
+        raise TonotopeError(f"the file has {size:,} bytes; the limit for its kind is {max_bytes:,}")
+    return Path(path).read_bytes()
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    try:
+        return read_bytes(path, max_bytes).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TonotopeError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    """With all keys in lower case."""
+    try:
+        return dict(_fold_keys(tomllib.loads(read_text(path, MAX_TOML_BYTES))))
+    except (ValueError, RecursionError) as error:
+        raise TonotopeError(f"not valid TOML: {error}") from error
+
+
+def _fold_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_fold_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    folded = {}
+    for key, item in value.items():
+        if key.lower() in folded:
+            raise TonotopeError(f"the key {key.lower()!r} stands twice")
+        folded[key.lower()] = _fold_keys(item)
+    return folded
+
+
+def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files at any depth with one of the suffixes in any letter case, sorted, without hidden ones."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if not name.startswith(".") and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)

@@ -1,0 +1,1 @@
+"""Scores: predicted intelligibility, and fidelity to the uncoded pattern."""

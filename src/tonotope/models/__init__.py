@@ -1,0 +1,1 @@
+"""Weight files, and finding them by name or hash."""

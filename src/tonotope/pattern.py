@@ -1,0 +1,159 @@
+"""A stimulation pattern, and its .npz file."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tonotope.audio import MAX_SAMPLES, SAMPLE_RATE_HZ, Floats
+from tonotope.errors import PatternError, explain_invalid, naming
+from tonotope.files import PathLike, atomic_path
+from tonotope.maps import Map
+
+FORMAT_VERSION = 1
+OFF = -1.0
+_MAX_ORIGIN_BYTES = 1 << 16
+
+
+class Origin(BaseModel):
+    """How a pattern came from its audio: all that it takes to vocode, encode or export it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    map: Map
+    sample_count: int = Field(ge=1, le=MAX_SAMPLES)
+    delay_samples: int = Field(ge=0, le=SAMPLE_RATE_HZ)
+    applied_gain_db: float = 0
+    denoised: bool = False
+
+    @property
+    def frame_count(self) -> int:
+        return -(-self.sample_count // self.map.hop_samples)
+
+    @property
+    def duration_s(self) -> float:
+        return self.sample_count / SAMPLE_RATE_HZ
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Origin":
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise PatternError(f"its description is damaged: {explain_invalid(error)}") from None
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Pattern:
+    """Read-only `magnitudes`, frames x bands from low to high frequency: 0..1 if stimulated, else -1."""
+
+    magnitudes: Floats
+    origin: Origin
+
+    def __init__(self, magnitudes: ArrayLike, origin: Origin, *, zero_is_off: bool = False) -> None:
+        values = checked_magnitudes(magnitudes, origin.map, zero_is_off=zero_is_off)
+        if len(values) != origin.frame_count:
+            raise PatternError(f"the magnitudes have {len(values)} frames, not {origin.frame_count}")
+        values.flags.writeable = False
+        object.__setattr__(self, "magnitudes", values)
+        object.__setattr__(self, "origin", origin)
+
+    @property
+    def map(self) -> Map:
+        return self.origin.map
+
+    @property
+    def frame_rate_hz(self) -> float:
+        return self.map.frame_rate_hz
+
+    @property
+    def duration_s(self) -> float:
+        return self.origin.duration_s
+
+    @property
+    def empty_share(self) -> float:
+        """The share of frames that stimulate no band."""
+        return float(np.mean(self.magnitudes.max(axis=1) < 0))
+
+    @property
+    def saturated_share(self) -> float:
+        """The share of frames in which a band is at magnitude 1."""
+        return float(np.mean(self.magnitudes.max(axis=1) >= 1))
+
+    def with_magnitudes(self, magnitudes: ArrayLike, *, zero_is_off: bool = False) -> "Pattern":
+        """A copy with other values. Negative ones become -1, and so does 0 if `zero_is_off`."""
+        return Pattern(magnitudes, self.origin, zero_is_off=zero_is_off)
+
+    def save(self, path: PathLike) -> None:
+        with naming(path), atomic_path(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(
+                file,
+                format_version=FORMAT_VERSION,
+                magnitudes=self.magnitudes,
+                origin=self.origin.to_json(),
+                # These follow from the origin, and are here for programs that don't use Tonotope.
+                frame_rate_hz=self.frame_rate_hz,
+                band_centres_hz=self.map.centres_hz,
+                band_edges_hz=self.map.edges_hz,
+            )
+
+
+def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = False) -> Floats:
+    """A float32 copy of (frames, bands) values within the map's limits, with -1 for every negative one."""
+    values = np.asarray(magnitudes)
+    if values.dtype.kind not in "fiu":
+        raise PatternError(f"magnitudes must be real numbers, not {values.dtype}")
+    if values.ndim != 2 or values.shape[1] != map.band_count:
+        raise PatternError(f"magnitudes must be shaped (frames, {map.band_count} bands), not {values.shape}")
+    highest = values.max(initial=0)
+    if math.isnan(highest):
+        raise PatternError("the magnitudes hold NaN")
+    if highest > 1:
+        raise PatternError(f"the magnitudes reach {highest:g}; the most is 1")
+    stimulated = values > 0 if zero_is_off else values >= 0
+    counts = np.einsum("fb->f", stimulated.view(np.uint8))
+    if counts.max(initial=0) > map.maxima:
+        hint = " (magnitude 0 is stimulation; see zero_is_off)" if (values == 0).any() else ""
+        raise PatternError(
+            f"frame {counts.argmax()} stimulates {counts.max()} bands; the map allows {map.maxima}{hint}"
+        )
+    return np.ascontiguousarray(np.where(stimulated, values, np.float32(OFF)), np.float32)
+
+
+def load_pattern(path: PathLike) -> Pattern:
+    with naming(path), Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                version = int(_read_array(archive, "format_version", 8))
+                if version > FORMAT_VERSION:
+                    raise PatternError(f"pattern format {version} is newer than this Tonotope; upgrade it")
+                origin = Origin.from_json(str(_read_array(archive, "origin", _MAX_ORIGIN_BYTES)))
+                magnitude_bytes = 8 * origin.frame_count * origin.map.band_count
+                return Pattern(_read_array(archive, "magnitudes", magnitude_bytes), origin)
+        except (
+            zipfile.BadZipFile, zlib.error, tokenize.TokenError,
+            EOFError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
+        ) as error:  # fmt: skip
+            raise PatternError(f"not a pattern file, or damaged ({error!s:.80})") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, max_bytes: int) -> NDArray[Any]:
+    """Read one array without allocating more than the file really holds."""
+    if f"{name}.npy" not in archive.namelist():
+        raise PatternError(f"not a Tonotope pattern: it has no {name!r}")
+    with archive.open(f"{name}.npy") as member:
+        np.lib.format.read_magic(member)
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
+        if not 0 <= math.prod(shape) * dtype.itemsize <= max_bytes:
+            raise PatternError(f"{name!r} claims the impossible shape {shape}")
+        data = member.read(max_bytes + 1)
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")

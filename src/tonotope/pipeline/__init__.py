@@ -1,0 +1,1 @@
+"""One chain from audio to audio."""

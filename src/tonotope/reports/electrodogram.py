@@ -1,0 +1,48 @@
+"""The electrodogram: one row an electrode, with its stimulation over time."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tonotope.errors import PatternError
+from tonotope.exchange.pulses import current_levels, microamperes
+from tonotope.pattern import Pattern
+from tonotope.reports.page import COLOURS, literal
+
+_MAX_COLUMNS = 3000
+
+
+def electrodogram(
+    pattern: Pattern, title: str = "", in_microamperes: bool = False, start_s: float = 0, end_s: float | None = None
+) -> Figure:
+    map, rate_hz = pattern.map, pattern.frame_rate_hz
+    end_s = pattern.duration_s if end_s is None else min(end_s, pattern.duration_s)
+    if not 0 <= start_s < end_s:
+        raise PatternError(f"{start_s:g} to {end_s:g} s is not a part of its {pattern.duration_s:.2f} s")
+    first = int(start_s * rate_hz)
+    shown = np.s_[first : max(first + 1, round(end_s * rate_hz))]
+    values = current_levels(pattern)[shown] if in_microamperes else pattern.magnitudes[shown]
+    # Where frames outnumber pixels, a column shows the largest of its frames.
+    starts = np.arange(0, len(values), -(-len(values) // _MAX_COLUMNS))
+    columns = np.maximum.reduceat(values, starts)
+    if in_microamperes:
+        currents = microamperes(columns)
+        heights, scale = currents / max(currents.max(), 1), f"a full row is {currents.max():.0f} \N{MICRO SIGN}A"
+    else:
+        # Magnitude 0 is stimulation at threshold, so it gets a visible height.
+        heights, scale = np.where(columns < 0, 0, 0.08 + 0.92 * columns), "a full row is magnitude 1"
+
+    figure = Figure(figsize=(10, 1.2 + 0.14 * max(map.band_count, 12)), layout="constrained")
+    axes = figure.subplots()
+    times_s = (first + np.append(starts, len(values))) / rate_hz
+    for band in range(map.band_count):
+        axes.stairs(band + 0.9 * heights[:, band], times_s, baseline=band, fill=True, color=COLOURS[0], linewidth=0)
+    axes.hlines(range(map.band_count), times_s[0], times_s[-1], color="#dddddd", linewidth=0.5, zorder=0)
+    rows = np.arange(map.band_count) + 0.4
+    axes.set(xlim=times_s[[0, -1]], ylim=(0, map.band_count), xlabel="time (s)", ylabel="band centre (Hz)")
+    axes.set_yticks(rows, [f"{centre:.0f}" for centre in map.centres_hz], fontsize=7)
+    axes.set_title(literal(title), loc="left")
+    axes.set_title(scale, loc="right", fontsize=8, color="#555555")
+    electrodes = axes.secondary_yaxis("right")
+    electrodes.set_yticks(rows, [str(electrode) for electrode in map.electrodes], fontsize=7)
+    electrodes.set_ylabel("electrode")
+    return figure

@@ -1,0 +1,1 @@
+"""Speech, noise and a room, mixed into scenes."""

@@ -1,0 +1,131 @@
+"""A corpus: speech, noises and rooms, and which of them training may use."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tonotope.audio import AUDIO_SUFFIXES
+from tonotope.errors import CorpusError
+from tonotope.files import find_files
+from tonotope.scenes.noise import CCITT, load_noise
+from tonotope.scenes.rooms import ROOM_SUFFIXES
+from tonotope.scenes.scene import NO_ROOM
+from tonotope.scenes.speech import Utterance, find_speech, split_of
+
+_PAPER_NOISES = ("restaurant", "bus", "office")
+_TRAINING_ROOM_WORDS = ("anechoic", "office")
+_CAFETERIA_WORDS = ("cafeteria", "room_d")
+_HELD_OUT_ROOM_WORDS = (*_CAFETERIA_WORDS, "room_c")
+_TRAINING_SHARE_OF_NOISE = 0.7
+
+
+@dataclass(frozen=True)
+class NoiseRange:
+    """The samples of a noise that one split may use."""
+
+    name: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Noises and rooms are named by their paths relative to `root`."""
+
+    root: Path
+    speech: list[Utterance]
+    noise_splits: dict[str, str]  # "" where one recording serves all splits
+    rooms: list[str]
+    has_own_noises: bool = False
+    has_own_rooms: bool = False
+
+    def name_of(self, path: Path) -> str:
+        return _relative(path, self.root)
+
+    def utterances(self, split: str) -> list[Utterance]:
+        found = [utterance for utterance in self.speech if utterance.split == split]
+        if not found:
+            raise CorpusError(f"the corpus has no {split} speech; each split needs speakers of its own")
+        return found
+
+    def noises(self, split: str, paper_only: bool) -> list[NoiseRange]:
+        """Only the test split gets test noise. `paper_only` keeps the paper's four kinds, where present."""
+        usable = ("", "test") if split == "test" else ("", "train", "dev")
+        names = [name for name, own_split in self.noise_splits.items() if own_split in usable]
+        names = [name for name in names if Path(name).stem.lower() != CCITT]
+        if paper_only and not self.has_own_noises:
+            names = [name for name in names if Path(name).stem.lower() in _PAPER_NOISES] or names
+        ranges = []
+        for name in [*names, CCITT]:
+            start, stop = 0, len(load_noise(name, self.root))
+            if not self.noise_splits.get(name):
+                border = int(stop * _TRAINING_SHARE_OF_NOISE)
+                start, stop = (border, stop) if split == "test" else (0, border)
+            ranges.append(NoiseRange(name, start, stop))
+        return ranges
+
+    def training_rooms(self) -> list[str]:
+        if self.has_own_rooms:
+            return [room for room in self.rooms if not _named(room, _HELD_OUT_ROOM_WORDS)] or self.rooms
+        return self._paper_rooms(_TRAINING_ROOM_WORDS)
+
+    def test_rooms(self) -> list[str]:
+        return self.rooms if self.has_own_rooms else self._paper_rooms(_TRAINING_ROOM_WORDS + _CAFETERIA_WORDS)
+
+    def describe_training_data(self) -> str:
+        """Without folder names, since it goes into model files that get shared."""
+        utterances = self.utterances("train")
+        noises = ", ".join(Path(noise.name).stem for noise in self.noises("train", paper_only=False))
+        rooms = ", ".join(Path(room).stem for room in self.training_rooms())
+        speakers = len({utterance.speaker for utterance in utterances})
+        return f"{len(utterances)} utterances by {speakers} speakers; noises: {noises}; rooms: {rooms}"
+
+    def _paper_rooms(self, words: Sequence[str]) -> list[str]:
+        allowed = [room for room in self.rooms if not _named(room, ["noncommercial"])]
+        others = [room for room in allowed if not _named(room, _HELD_OUT_ROOM_WORDS)]
+        return [room for room in allowed if _named(room, words)] or others or [NO_ROOM]
+
+
+def open_corpus(
+    data: Path | None = None,
+    speech: Path | None = None,
+    noise: Sequence[Path] = (),
+    rooms: Sequence[Path] = (),
+) -> Corpus:
+    """`data` holds `speech/`, `noise/` and `hrir/`. Each of the other arguments replaces one of those."""
+    for path in (data, speech, *noise, *rooms):
+        if path is not None and not path.exists():
+            raise CorpusError(f"{path}: no such file or folder")
+    root = data or Path()
+    if speech is None:
+        if data is None:
+            raise CorpusError("no corpus: give --data DIR or --speech DIR, or set TONOTOPE_DATA")
+        speech = data / "speech"
+    noise_splits = {
+        _relative(file, root): split_of(file, place if place.is_dir() else place.parent)
+        for place in noise or ([data / "noise"] if data else [])
+        for file in _files_in(place, AUDIO_SUFFIXES, required=bool(noise))
+    }
+    room_names = [
+        _relative(file, root)
+        for place in rooms or ([data / "hrir"] if data else [])
+        for file in _files_in(place, ROOM_SUFFIXES, required=bool(rooms))
+    ]
+    return Corpus(root, find_speech(speech), noise_splits, room_names, bool(noise), bool(rooms))
+
+
+def _files_in(place: Path, suffixes: Collection[str], required: bool) -> list[Path]:
+    files = [place] if place.is_file() else find_files(place, suffixes)
+    if required and not files:
+        raise CorpusError(f"{place}: no {', '.join(sorted(suffixes))} files in it")
+    return files
+
+
+def _relative(path: Path, root: Path) -> str:
+    inside = Path(os.path.abspath(path)).is_relative_to(os.path.abspath(root))  # noqa: PTH100
+    return (Path(os.path.relpath(path, root)) if inside else path.resolve()).as_posix()
+
+
+def _named(room: str, words: Sequence[str]) -> bool:
+    return any(word in Path(room).stem.lower() for word in words)

@@ -1,0 +1,91 @@
+"""Seeded scenes under the training or test conditions of Hinrichs et al., Table I."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from tonotope.audio import audio_length
+from tonotope.errors import AudioError, CorpusError
+from tonotope.scenes.corpus import Corpus
+from tonotope.scenes.rooms import load_room
+from tonotope.scenes.scene import MAX_SCENES, NO_ROOM, Scene
+from tonotope.scenes.speech import Utterance
+
+_Item = TypeVar("_Item")
+
+
+class Conditions(NamedTuple):
+    azimuths_deg: Sequence[float]
+    snrs_db: Sequence[float]
+
+
+TRAINING_CONDITIONS = Conditions(range(-90, 91, 15), (-5, 0, 5, 10, 15, 20, 30, 50))
+TEST_CONDITIONS = Conditions(range(-90, 91, 5), (-2.5, 0, 2.5, 5, 7.5, 10, 20, 40))
+
+
+def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene]:
+    """Scenes in which each sex, noise, room, azimuth and SNR comes up equally often.
+
+    Dev scenes have the test azimuths and SNRs, with the training rooms and noises.
+    """
+    if not 1 <= count <= MAX_SCENES:
+        raise CorpusError(f"the number of scenes must be 1 to {MAX_SCENES:,}, not {count}")
+    rng = np.random.default_rng([seed, len(split)])
+    conditions = TRAINING_CONDITIONS if split == "train" else TEST_CONDITIONS
+    utterances = _balanced_utterances(corpus.utterances(split), count, rng)
+    noises = _balanced(corpus.noises(split, paper_only=True), count, rng)
+    rooms = _balanced(corpus.test_rooms() if split == "test" else corpus.training_rooms(), count, rng)
+    snrs_db = _balanced(conditions.snrs_db, count, rng)
+    azimuth_pairs = {}
+    for room, uses in Counter(rooms).items():
+        azimuths = measured_azimuths(corpus, room, conditions.azimuths_deg)
+        azimuth_pairs[room] = zip(_balanced(azimuths, uses, rng), _balanced(azimuths, uses, rng), strict=True)
+
+    scenes = []
+    for utterance, noise, room, snr_db in zip(utterances, noises, rooms, snrs_db, strict=True):
+        latest_start = max(noise.start, noise.stop - _length_or_zero(utterance))
+        start = int(rng.integers(noise.start, latest_start + 1))
+        speech_azimuth, noise_azimuth = next(azimuth_pairs[room])
+        name, speech = f"{split}{len(scenes):03d}", corpus.name_of(utterance.path)
+        scenes.append(Scene(name, speech, noise.name, start, room, speech_azimuth, noise_azimuth, snr_db))
+    return scenes
+
+
+def measured_azimuths(corpus: Corpus, room_name: str, wanted_deg: Sequence[float]) -> list[float]:
+    """As in the paper, a room that lacks some of the azimuths is used at those that it has."""
+    if room_name == NO_ROOM:
+        return [0]
+    room = load_room(corpus.root / room_name)
+    measured = [azimuth for azimuth in wanted_deg if room.has(azimuth)]
+    if not measured:
+        raise CorpusError(f"{room.path}: it has none of the azimuths {', '.join(map(str, wanted_deg))}")
+    return measured
+
+
+def _length_or_zero(utterance: Utterance) -> int:
+    """An unreadable recording is reported when its scene is rendered, where it spoils that scene alone."""
+    try:
+        return audio_length(utterance.path)
+    except AudioError:
+        return 0
+
+
+def _balanced(values: Sequence[_Item], count: int, rng: np.random.Generator) -> list[_Item]:
+    return [values[index] for index in rng.permutation(np.resize(rng.permutation(len(values)), count))]
+
+
+def _balanced_utterances(utterances: list[Utterance], count: int, rng: np.random.Generator) -> list[Utterance]:
+    """Alternate the sexes, and within each use every speaker before any twice."""
+    turns: Counter[str] = Counter()
+    ranked = []
+    for index in rng.permutation(len(utterances)):
+        utterance = utterances[index]
+        turns[utterance.speaker] += 1
+        ranked.append((turns[utterance.speaker], utterance))
+    ordered = [utterance for _, utterance in sorted(ranked, key=lambda pair: pair[0])]
+    sexes = sorted({utterance.sex for utterance in ordered})
+    by_sex = [cycle([utterance for utterance in ordered if utterance.sex == sex]) for sex in sexes]
+    return [next(queue) for queue in islice(cycle(by_sex), count)]

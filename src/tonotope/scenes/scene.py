@@ -1,0 +1,106 @@
+"""One scene, how it is rendered, and lists of scenes."""
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import scipy.signal
+
+from tonotope.audio import Audio, Floats, read_audio
+from tonotope.errors import CorpusError, naming
+from tonotope.files import PathLike
+from tonotope.scenes.noise import CCITT, load_noise, noise_piece
+from tonotope.scenes.rooms import load_room, room_files
+from tonotope.tables import read_table, write_table
+
+# In place of a room's file name, this leaves the sound as it was recorded.
+NO_ROOM = "none"
+MAX_SCENES = 200_000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Paths are relative to the corpus folder. Negative azimuths are left."""
+
+    id: str
+    speech: str
+    noise: str
+    noise_start_sample: int
+    room: str
+    speech_azimuth_deg: float
+    noise_azimuth_deg: float
+    snr_db: float
+
+    def files(self, root: Path) -> list[Path]:
+        noise = [] if self.noise.lower() == CCITT else [root / self.noise]
+        room = [] if self.room.lower() == NO_ROOM else room_files(root / self.room)
+        return [root / self.speech, *noise, *room]
+
+
+class Mixture(NamedTuple):
+    clean: Audio
+    noisy: Audio
+
+
+SCENE_COLUMNS = [field.name for field in fields(Scene)]
+
+
+def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
+    """The scene at the right ear. `speech` replaces the file's samples, for example by an excerpt."""
+    if speech is None:
+        speech = read_audio(root / scene.speech).samples
+    recording = load_noise(scene.noise, root)
+    if not 0 <= scene.noise_start_sample < len(recording):
+        raise CorpusError(
+            f"{scene.noise}: noise_start_sample {scene.noise_start_sample} lies outside its "
+            f"{len(recording)} samples"
+        )
+    noise = noise_piece(recording, scene.noise_start_sample, len(speech))
+    if scene.room.lower() != NO_ROOM:
+        room = load_room(root / scene.room)
+        speech = convolve(speech, room.response(scene.speech_azimuth_deg))
+        noise = convolve(noise, room.response(scene.noise_azimuth_deg))
+    for name, samples in ((scene.speech, speech), (scene.noise, noise)):
+        if not samples.any():
+            raise CorpusError(f"{name}: silent, so no SNR can be set")
+    return mix(speech, noise, scene.snr_db)
+
+
+def convolve(samples: Floats, response: Floats) -> Floats:
+    return np.asarray(scipy.signal.fftconvolve(samples, response)[: len(samples)], np.float32)
+
+
+def rms(samples: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(samples), dtype=np.float64)))
+
+
+def mix(speech: Floats, noise: Floats, snr_db: float) -> Mixture:
+    """Set the SNR over the whole length, and scale both results so that the mixture peaks at 1."""
+    noisy = speech + noise * np.float32(rms(speech) / max(rms(noise), 1e-20) * 10 ** (-snr_db / 20))
+    peak = max(np.abs(noisy).max(), 1e-20)
+    return Mixture(Audio(speech / peak), Audio(noisy / peak))
+
+
+def read_scenes(path: PathLike) -> list[Scene]:
+    scenes: dict[str, Scene] = {}
+    with naming(path):
+        for row in read_table(path, SCENE_COLUMNS):
+            speech, noise, room = (row.text(key).replace("\\", "/") for key in ("speech", "noise", "room"))
+            scene = Scene(
+                row.text("id"), speech, noise, row.integer("noise_start_sample"), room,
+                row.number("speech_azimuth_deg"), row.number("noise_azimuth_deg"), row.number("snr_db"),
+            )  # fmt: skip
+            if abs(scene.snr_db) > 200:
+                raise CorpusError(f"line {row.line}: snr_db = {scene.snr_db:g} lies outside -200 to 200")
+            if scenes.setdefault(scene.id.casefold(), scene) is not scene:
+                raise CorpusError(f"line {row.line}: the id {scene.id!r} stands twice")
+            if len(scenes) > MAX_SCENES:
+                raise CorpusError(f"more than {MAX_SCENES:,} scenes; split the list")
+        if not scenes:
+            raise CorpusError("the list has no scenes")
+    return list(scenes.values())
+
+
+def write_scenes(path: PathLike, scenes: list[Scene]) -> None:
+    write_table(path, SCENE_COLUMNS, map(asdict, scenes))

@@ -1,0 +1,101 @@
+"""A causal recurrent network that sets one gain a band, before the maxima are picked.
+
+features -> dense -> GRU -> GRU -> dense, also from both earlier layers -> gains, held until the next step
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tonotope.audio import Floats
+from tonotope.errors import ModelError
+from tonotope.files import PathLike
+from tonotope.maps import Map, check_same_analysis
+from tonotope.models.model import Model, load_model
+from tonotope.models.shipped import shipped_model
+from tonotope.numerics.lanes import WIDTH, kernel, load, sigmoid, store, tanh
+from tonotope.numerics.layers import dense, gru_update, pack_dense
+from tonotope.strategies.noise_features import NoiseFeatures, feature_count, step_frames
+
+FAMILY = "denoiser"
+# Gains above 1 let the network lift weak speech over the base level once the noise around it is gone.
+MAX_GAIN = 4.0
+
+
+class _Network(NamedTuple):
+    features: Floats
+    first_input: Floats
+    first_state: Floats
+    second_input: Floats
+    second_state: Floats
+    gains: Floats
+
+
+class Denoiser:
+    def __init__(self, model: Model) -> None:
+        if model.card.family != FAMILY:
+            raise ModelError(f"a {model.card.family!r:.40} model is not a denoiser")
+        self.model = model
+        features = model.layer("features", feature_count(model.card.map), None)
+        size = len(features[1])
+        if size % WIDTH:
+            raise ModelError(f"a denoiser's size must be a multiple of {WIDTH}, not {size}")
+        recurrent = [model.layer(name, size, 3 * size) for name in _Network._fields[1:-1]]
+        gains = model.layer("gains", 3 * size, model.card.map.band_count)
+        self.network = _Network(*(pack_dense(*layer) for layer in (features, *recurrent, gains)))
+
+    def stream(self, map: Map) -> "DenoiserStream":
+        return DenoiserStream(self.network, map)
+
+
+class DenoiserStream:
+    def __init__(self, network: _Network, map: Map) -> None:
+        self._network = network
+        self._features = NoiseFeatures(map)
+        self._step_frames = step_frames(map)
+        self._layers = np.zeros((3, network.features.shape[1]), np.float32)
+        self._gains = np.zeros(network.gains.shape[1], np.float32)
+
+    def push(self, samples: Floats, envelopes: Floats) -> Floats:
+        """Whole hops of samples and their envelopes, to cleaner envelopes."""
+        first_step = -self._features.frames_seen % self._step_frames
+        rows = self._features.push(samples, envelopes)
+        return _apply(envelopes, rows, first_step, self._step_frames, self._network, self._layers, self._gains)
+
+
+def load_denoiser(source: bool | PathLike | Denoiser, map: Map) -> Denoiser | None:
+    """None for False, the shipped one for True, or a model file. It must suit the map's analysis."""
+    if isinstance(source, bool):
+        if not source:
+            return None
+        source = Denoiser(shipped_model("denoiser-ace" if map.strategy == "ace" else "denoiser-cis"))
+    denoiser = source if isinstance(source, Denoiser) else Denoiser(load_model(source))
+    remedy = "train one for this map with `tonotope train denoiser --map`, and give it with --denoiser"
+    check_same_analysis(denoiser.model.card.map, map, denoiser.model.card.name, remedy)
+    return denoiser
+
+
+@kernel
+def _apply(
+    envelopes: Floats, rows: Floats, first_step: int, stride: int, network: _Network, layers: Floats, gains: Floats
+) -> Floats:
+    size = layers.shape[1]
+    from_input, from_state = np.empty(3 * size, np.float32), np.empty(3 * size, np.float32)
+    cleaned = np.empty_like(envelopes)
+    for frame in range(len(envelopes)):
+        if frame % stride == first_step:
+            dense(rows[frame // stride], network.features, layers[0])
+            for at in range(0, size, WIDTH):
+                store(layers, at, tanh(load(layers, at)))
+            dense(layers[0], network.first_input, from_input)
+            dense(layers[1], network.first_state, from_state)
+            gru_update(from_input, from_state, layers[1])
+            dense(layers[1], network.second_input, from_input)
+            dense(layers[2], network.second_state, from_state)
+            gru_update(from_input, from_state, layers[2])
+            dense(layers, network.gains, gains)
+            for at in range(0, len(gains), WIDTH):
+                store(gains, at, sigmoid(load(gains, at)) * MAX_GAIN)
+        for band in range(envelopes.shape[1]):
+            cleaned[frame, band] = envelopes[frame, band] * gains[band]
+    return cleaned

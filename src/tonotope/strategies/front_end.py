@@ -1,0 +1,97 @@
+"""Level, microphone and automatic gain control."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tonotope.audio import SAMPLE_RATE_HZ, Floats
+from tonotope.maps import Map
+from tonotope.numerics.lanes import kernel
+
+FULL_SCALE_SINE_DB_SPL = 95.0
+
+_AGC_ATTACK = 3.912 / (0.005 * SAMPLE_RATE_HZ)
+_AGC_RELEASE = 10 ** (-25 / 20 / (0.075 * SAMPLE_RATE_HZ))
+_AGC_KNEE = 10 ** ((65 + 11 - FULL_SCALE_SINE_DB_SPL) / 20) / math.sqrt(2)
+_MICROPHONE_DB = {
+    0: -24.0, 125: -17.0, 250: -10.0, 500: -4.5, 1000: 0.0,
+    2000: 5.0, 4000: 8.5, 6000: -2.5, 7000: -8.0, 8000: -11.0,
+}  # fmt: skip
+_MICROPHONE_TAPS = 128
+
+
+def level_gain_db(samples: Floats, map: Map) -> float:
+    """The gain that brings a whole recording to the map's level. Silence gets none."""
+    peak = max(float(samples.max()), -float(samples.min()))
+    if map.level == "none" or peak == 0:
+        return 0.0
+    if map.level == "peak":
+        return -20 * math.log10(peak)
+    mean_square = float(np.einsum("n,n", samples, samples, dtype=np.float64)) / len(samples)
+    return float(map.level) - FULL_SCALE_SINE_DB_SPL - 10 * math.log10(2 * mean_square)
+
+
+@functools.cache
+def microphone_taps() -> NDArray[np.float64]:
+    """A minimum-phase FIR filter with the behind-the-ear response, designed by folding its cepstrum."""
+    size = 4096
+    frequencies_hz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE_HZ)
+    gains_db = np.interp(frequencies_hz, list(_MICROPHONE_DB), list(_MICROPHONE_DB.values()))
+    cepstrum = np.fft.irfft(gains_db * math.log(10) / 20)
+    cepstrum[1 : size // 2] *= 2
+    cepstrum[size // 2 + 1 :] = 0
+    taps = np.fft.irfft(np.exp(np.fft.rfft(cepstrum)))[:_MICROPHONE_TAPS]
+    gain_at_1_khz = abs(np.fft.rfft(taps, size)[1000 * size // SAMPLE_RATE_HZ])
+    return np.asarray(taps / gain_at_1_khz)
+
+
+class FrontEnd:
+    """The running state of one signal's gain, microphone and AGC."""
+
+    def __init__(self, map: Map, gain_db: float) -> None:
+        self._map = map
+        self._gain = 10 ** (gain_db / 20)
+        self._microphone_history = np.zeros(_MICROPHONE_TAPS - 1, np.float32)
+        self._agc_peak_and_gain = np.array([0.0, 1.0])
+
+    def push(self, samples: Floats) -> Floats:
+        signal = _scale(samples, self._gain)
+        if self._map.microphone != "none":
+            extended = np.concatenate([self._microphone_history, signal])
+            self._microphone_history = extended[len(signal) :]
+            signal = _filter(extended, microphone_taps())
+        return _control_gain(signal, self._agc_peak_and_gain) if self._map.agc else signal
+
+
+@kernel
+def _scale(samples: Floats, gain: float) -> Floats:
+    scaled = np.empty(len(samples), np.float32)
+    for index in range(len(samples)):
+        scaled[index] = samples[index] * gain
+    return scaled
+
+
+@kernel
+def _filter(extended: Floats, taps: NDArray[np.float64]) -> Floats:
+    """Unlike np.convolve, sums in one order whatever the chunk, so chunks give the same bits."""
+    filtered = np.zeros(len(extended) - len(taps) + 1)
+    for lag in range(len(taps)):
+        delayed, tap = extended[len(taps) - 1 - lag :], taps[lag]
+        for index in range(len(filtered)):
+            filtered[index] += tap * delayed[index]
+    return filtered.astype(np.float32)
+
+
+@kernel
+def _control_gain(signal: Floats, state: NDArray[np.float64]) -> Floats:
+    peak, gain = state[0], state[1]
+    controlled = np.empty_like(signal)
+    for index in range(len(signal)):
+        # The floor keeps a long silence from decaying into slow subnormal numbers.
+        peak = max(abs(signal[index]), peak * _AGC_RELEASE, 1e-30)
+        gain += _AGC_ATTACK * ((_AGC_KNEE / peak if peak > _AGC_KNEE else 1.0) - gain)
+        controlled[index] = signal[index] * gain
+    state[0], state[1] = peak, gain
+    return controlled

@@ -1,0 +1,53 @@
+"""N-of-M selection."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tonotope.audio import Floats
+from tonotope.numerics.lanes import WIDTH, element, kernel, load, maximum, splat, store, total, where_less
+from tonotope.numerics.layers import with_slack
+from tonotope.pattern import OFF
+
+
+@kernel
+def keep_largest(values: Floats, band_count: int, maxima: int, floor: float) -> Floats:
+    """The first `band_count` columns, with -1 for all but each row's largest that reach `floor` >= 0.
+
+    In a tie the higher band stays.
+    """
+    frames, stride = values.shape
+    cells = with_slack(values)
+    kept = np.empty(frames * band_count + 2 * WIDTH, np.float32)
+    bands = np.arange(2 * WIDTH).astype(np.float32)
+    low_bands, high_bands = load(bands, 0), load(bands, WIDTH)
+    for frame in range(frames):
+        # Whatever is not a band, is under the floor or is NaN drops out here.
+        low, high = load(cells, frame * stride), load(cells, frame * stride + WIDTH)
+        low = where_less(low_bands, band_count, where_less(low, floor, OFF, maximum(low, OFF)), OFF)
+        high = where_less(high_bands, band_count, where_less(high, floor, OFF, maximum(high, OFF)), OFF)
+        if total(where_less(low, 0, 0, 1) + where_less(high, 0, 0, 1)) > maxima:
+            # Counting each band's rivals has no branches to mispredict, unlike a sort.
+            low_rank = high_rank = splat(0.0)
+            for band in range(band_count):
+                rival = maximum(element(cells, frame * stride + band), OFF)
+                low_tie, high_tie = where_less(low_bands, band, 1, 0), where_less(high_bands, band, 1, 0)
+                low_rank += where_less(low, rival, 1, where_less(rival, low, 0, low_tie))
+                high_rank += where_less(high, rival, 1, where_less(rival, high, 0, high_tie))
+            low, high = where_less(low_rank, maxima, low, OFF), where_less(high_rank, maxima, high, OFF)
+        store(kept, frame * band_count, low)
+        store(kept, frame * band_count + WIDTH, high)
+    return kept[: frames * band_count].reshape(frames, band_count)
+
+
+def within_limits(values: Floats, band_count: int, maxima: int) -> Floats:
+    """Any model output as valid magnitudes: negative or NaN is unstimulated, the rest at most 1."""
+    kept = keep_largest(values, band_count, maxima, 0.0)
+    return np.minimum(kept, 1, out=kept)
+
+
+def pulse_bands(magnitudes: Floats, maxima: int) -> NDArray[np.bool_]:
+    """Which bands fill each frame's slots: the stimulated ones, and idle pulses on the highest others."""
+    stimulated = magnitudes >= 0
+    idle_slots = maxima - stimulated.sum(axis=1, keepdims=True)
+    rank_from_top = np.cumsum(~stimulated[:, ::-1], axis=1, dtype=np.int8)[:, ::-1]
+    return np.asarray(stimulated | (rank_from_top <= idle_slots))

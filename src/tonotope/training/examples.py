@@ -1,0 +1,97 @@
+"""Patterns with their clean speech: pools to draw batches from, and sets to score."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tonotope.audio import Audio, Floats
+from tonotope.codecs.interface import BaseCodec
+from tonotope.maps import Map
+from tonotope.metrics.fidelity import Fidelity, fidelity
+from tonotope.metrics.vstoi import VstoiScorer
+from tonotope.pattern import Pattern
+from tonotope.scenes.corpus import Corpus
+from tonotope.scenes.scene import Mixture
+from tonotope.strategies.registry import make_strategy
+from tonotope.training.mixtures import VariedMixtures, draw_level_db
+from tonotope.training.run import Scores
+from tonotope.training.vstoi import DifferentiableVstoi, Targets
+
+
+@dataclass(frozen=True)
+class Example:
+    clean: Audio
+    pattern: Pattern
+
+    @functools.cached_property
+    def scorer(self) -> VstoiScorer:
+        return VstoiScorer(self.clean)
+
+    @functools.cached_property
+    def uncoded_scores(self) -> tuple[float, float]:
+        return self.scorer.both(self.pattern)
+
+
+def stimulate_all(mixtures: Iterable[Mixture], map: Map) -> list[Example]:
+    strategy = make_strategy(map)
+    return [Example(clean, strategy.process(noisy)) for clean, noisy in mixtures]
+
+
+def varied_examples(corpus: Corpus, map: Map, count: int, rng: np.random.Generator) -> list[Example]:
+    mixtures = VariedMixtures(corpus, snr_range_db=(-5, 22), clean_share=0.27)
+    return [
+        example
+        for _ in range(count)
+        for example in stimulate_all(
+            [mixtures.draw(rng)], map.replace(input_gain_db=map.input_gain_db + draw_level_db(rng))
+        )
+    ]
+
+
+class Batch(NamedTuple):
+    magnitudes: Floats  # (batch, lead + frames, bands)
+    targets: Targets | None
+
+
+class Excerpts:
+    """Draws batches of equally long excerpts, and holds the differentiable VSTOI that scores them.
+
+    Each excerpt starts with `lead_frames` more, which are not scored.
+    """
+
+    def __init__(self, examples: list[Example], duration_s: float, lead_frames: int = 0, scored: bool = True) -> None:
+        origin = examples[0].pattern.origin
+        self._examples, self._lead_frames, self._hop = examples, lead_frames, origin.map.hop_samples
+        self.frame_count = round(duration_s * origin.map.frame_rate_hz)
+        excerpt = origin.model_copy(update={"sample_count": self.frame_count * self._hop})
+        self.vstoi = DifferentiableVstoi(excerpt) if scored else None
+
+    def draw(self, size: int, rng: np.random.Generator) -> Batch:
+        magnitudes, cleans = [], []
+        for index in rng.integers(len(self._examples), size=size):
+            example = self._examples[index]
+            first = rng.integers(self._lead_frames, len(example.pattern.magnitudes) - self.frame_count)
+            last = first + self.frame_count
+            magnitudes.append(example.pattern.magnitudes[first - self._lead_frames : last])
+            cleans.append(example.clean.samples[first * self._hop : last * self._hop])
+        return Batch(np.array(magnitudes), self.vstoi and self.vstoi.prepare([Audio(clean) for clean in cleans]))
+
+
+def score_coding(examples: list[Example], code: Callable[[Pattern], Pattern]) -> Scores:
+    """The mean VSTOI after `code`, its change, and the pooled fidelity."""
+    scores, pooled = [], Fidelity()
+    for example in examples:
+        coded = code(example.pattern)
+        scores.append(example.scorer.both(coded))
+        pooled += fidelity(example.pattern, coded)
+    coded_means = np.mean(scores, axis=0)
+    delta, extended_delta = coded_means - np.mean([example.uncoded_scores for example in examples], axis=0)
+    measures = {key: value for key, value in pooled.measures().items() if value is not None}
+    return {"vstoi": float(coded_means[0]), "delta": float(delta), "extended_delta": float(extended_delta)} | measures
+
+
+def score_codec(examples: list[Example], codec: BaseCodec) -> Scores:
+    return score_coding(examples, lambda pattern: codec.decode(codec.encode(pattern)))

@@ -1,0 +1,116 @@
+"""Noisy speech to train on: the paper's scenes, or a much wider variety."""
+
+import functools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import scipy.fft
+import soxr
+
+from tonotope.audio import SAMPLE_RATE_HZ, Floats, read_audio
+from tonotope.scenes.corpus import Corpus
+from tonotope.scenes.draw import TEST_CONDITIONS, draw_scenes, measured_azimuths
+from tonotope.scenes.noise import load_noise, noise_piece
+from tonotope.scenes.rooms import load_room
+from tonotope.scenes.scene import NO_ROOM, Mixture, convolve, mix, render, rms
+
+# The paper's recordings are TIMIT's, which last 3 s on average.
+_PAPER_FILE_SAMPLES = 3 * SAMPLE_RATE_HZ
+VARIED_SAMPLES = 4 * SAMPLE_RATE_HZ
+
+
+def paper_mixtures(corpus: Corpus, count: int, seed: int) -> Iterator[Mixture]:
+    """The paper's training conditions, balanced, on the loudest 3 s of each recording."""
+    for scene in draw_scenes(corpus, "train", count, seed):
+        speech = read_audio(corpus.root / scene.speech).samples
+        starts = range(0, max(1, len(speech) - _PAPER_FILE_SAMPLES), SAMPLE_RATE_HZ // 2)
+        yield render(scene, corpus.root, max((speech[s : s + _PAPER_FILE_SAMPLES] for s in starts), key=rms))
+
+
+class VariedMixtures:
+    """Four-second mixtures with changed voices, microphones, rooms and noises, from the train split."""
+
+    def __init__(self, corpus: Corpus, snr_range_db: tuple[float, float], clean_share: float) -> None:
+        self._corpus = corpus
+        self._utterances = corpus.utterances("train")
+        self._noises = corpus.noises("train", paper_only=False)
+        self._rooms = {
+            room: measured_azimuths(corpus, room, TEST_CONDITIONS.azimuths_deg)
+            for room in corpus.training_rooms()
+        }
+        self._snr_range_db = snr_range_db
+        self._clean_share = clean_share
+
+    def draw(self, rng: np.random.Generator) -> Mixture:
+        is_clean = rng.random() < self._clean_share
+        speech, noise = self._speech(rng), self._noise(rng)
+        if rng.random() < 0.2:
+            noise = noise + self._noise(rng) * np.float32(rng.uniform(0.3, 1))
+        if rng.random() > (0.6 if is_clean else 0.1):
+            room = str(rng.choice(list(self._rooms)))
+            reverberation_s = rng.uniform(0.2, 1.0) if rng.random() < 0.35 else 0
+            speech = convolve(speech, self._response(room, reverberation_s, rng))
+            noise = convolve(noise, self._response(room, reverberation_s, rng))
+        snr_db = rng.uniform(30, 70) if is_clean else rng.uniform(*self._snr_range_db)
+        return mix(_recolour(speech, 2.5, rng), _recolour(noise, 4, rng), snr_db)
+
+    def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
+        speed = rng.uniform(0.88, 1.14) if vary_speed and rng.random() < 0.5 else 1
+        samples = _read_cached(self._utterances[rng.integers(len(self._utterances))].path)
+        length = math.ceil(VARIED_SAMPLES * speed)
+        start = rng.integers(max(1, len(samples) - length))
+        piece = noise_piece(samples, int(start), length + 16)
+        if speed != 1:
+            piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
+        return _unit_rms(piece[:VARIED_SAMPLES])
+
+    def _noise(self, rng: np.random.Generator) -> Floats:
+        if rng.random() < 0.15:
+            return _unit_rms(np.sum([self._speech(rng, False) for _ in range(rng.integers(4, 10))], axis=0))
+        noise = self._noises[rng.integers(len(self._noises))]
+        recording = load_noise(noise.name, self._corpus.root)[noise.start : noise.stop]
+        speed = rng.uniform(0.75, 1.3) if rng.random() < 0.4 else 1
+        piece = noise_piece(recording, int(rng.integers(len(recording))), math.ceil(VARIED_SAMPLES * speed) + 16)
+        if speed != 1:
+            piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
+        return _unit_rms(piece[:VARIED_SAMPLES])
+
+    def _response(self, room: str, reverberation_s: float, rng: np.random.Generator) -> Floats:
+        """A measured response, with a made-up tail of decaying noise if `reverberation_s` is above 0."""
+        response = np.ones(1, np.float32)
+        if room != NO_ROOM:
+            response = load_room(self._corpus.root / room).response(rng.choice(self._rooms[room]))
+        if reverberation_s == 0:
+            return response
+        times_s = np.arange(int(0.7 * reverberation_s * SAMPLE_RATE_HZ)) / SAMPLE_RATE_HZ
+        tail = rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / reverberation_s) * (times_s > 0.005)
+        tail *= 10 ** (-rng.uniform(0, 10) / 20) / np.linalg.norm(tail)
+        tail[0] = 1
+        return convolve(np.pad(tail.astype(np.float32), (0, len(response))), response)
+
+
+def draw_level_db(rng: np.random.Generator) -> float:
+    """Relative to the map's own level: often that level, or else from 12 dB under it to 6 dB over."""
+    return 0.0 if rng.random() < 0.5 else rng.uniform(-12, 6)
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_cached(path: Path) -> Floats:
+    return read_audio(path).samples
+
+
+def _unit_rms(samples: Floats) -> Floats:
+    return samples / np.float32(max(rms(samples), 1e-9))
+
+
+def _recolour(samples: Floats, spread_db: float, rng: np.random.Generator) -> Floats:
+    """Half of the time, a random tilt and smooth bumps, as another microphone would give."""
+    if rng.random() < 0.5:
+        return samples
+    spectrum = scipy.fft.rfft(samples)
+    octaves = np.arange(7)
+    gains_db = rng.normal(0, spread_db, 7) + rng.normal(0, spread_db / 1.5) * (octaves - 3)
+    gains = np.interp(np.linspace(0, SAMPLE_RATE_HZ / 2, len(spectrum)), 125 * 2**octaves, 10 ** (gains_db / 20))
+    return np.asarray(scipy.fft.irfft(spectrum * gains.astype(np.float32), len(samples)))
