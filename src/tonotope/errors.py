@@ -1,5 +1,6 @@
 """Errors that a user can cause. Each message is one line that names the cause."""
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -52,6 +53,11 @@ def naming(subject: object) -> Iterator[None]:
     except OSError as error:
         other = f" ({error.filename})" if error.filename and str(error.filename) != str(subject) else ""
         raise TonotopeError(f"{subject}: {error.strerror or error}{other}") from error
+
+
+def require_extra(module: str, extra: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise TonotopeError(f'this needs {module}: run `pip install ".[{extra}]"` in Tonotope\'s folder')
 
 
 def explain_invalid(error: "ValidationError") -> str:

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from tonotope.errors import TonotopeError
 
@@ -39,18 +39,28 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def read_bytes(path: PathLike, max_bytes: int) -> bytes:
-    """The file's content, refused unread if it is larger than `max_bytes`."""
-    size = Path(path).stat().st_size
-    if size > max_bytes:
-        raise TonotopeError(f"the file has {size:,} bytes; the limit for its kind is {max_bytes:,}")
-    return Path(path).read_bytes()
+    return _within_limit(path, max_bytes).read_bytes()
+
+
+@contextmanager
+def open_text(path: PathLike, max_bytes: int) -> Iterator[TextIO]:
+    try:
+        with _within_limit(path, max_bytes).open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise TonotopeError("not UTF-8 text; save it as UTF-8") from error
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:
-    try:
-        return read_bytes(path, max_bytes).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TonotopeError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+    with open_text(path, max_bytes) as file:
+        return file.read()
+
+
+def _within_limit(path: PathLike, max_bytes: int) -> Path:
+    size = Path(path).stat().st_size
+    if size > max_bytes:
+        raise TonotopeError(f"the file has {size:,} bytes; the limit for its kind is {max_bytes:,}")
+    return Path(path)
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:

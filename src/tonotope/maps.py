@@ -182,16 +182,12 @@ class Map(Settings):
 
     def _check_band_edges(self, edges_hz: tuple[float, ...]) -> None:
         if len(edges_hz) != self.band_count + 1:
-            raise ValueError(
-                f"band_edges_hz has {len(edges_hz)} values; {self.band_count} electrodes need one more"
-            )
+            raise ValueError(f"band_edges_hz has {len(edges_hz)} values; {self.band_count} electrodes need one more")
         for band, (low, high) in enumerate(pairwise(edges_hz)):
             if not 10 <= low < high < SAMPLE_RATE_HZ / 2:
                 raise ValueError(f"band_edges_hz = {low:g}, {high:g}: edges must rise, from 10 to under 8000")
             if self.strategy == "ace" and self.edge_bins[band] == self.edge_bins[band + 1]:
-                raise ValueError(
-                    f"band_edges_hz = {low:g}, {high:g}: an ACE band must hold a multiple of 125 Hz"
-                )
+                raise ValueError(f"band_edges_hz = {low:g}, {high:g}: an ACE band must hold a multiple of 125 Hz")
 
     @model_validator(mode="after")
     def _check_fitting(self) -> Self:
@@ -207,9 +203,7 @@ class Map(Settings):
             if key.endswith("levels") and (bad := [level for level in values or () if not 0 <= level <= 255]):
                 raise ValueError(f"{key} holds {bad[0]}; current levels run from 0 to 255")
         thresholds, comforts = self.per_band("threshold_levels"), self.per_band("comfort_levels")
-        for electrode, threshold, comfort in zip(
-            self.electrodes, thresholds or (), comforts or (), strict=False
-        ):
+        for electrode, threshold, comfort in zip(self.electrodes, thresholds or (), comforts or (), strict=False):
             if threshold > comfort:
                 raise ValueError(
                     f"threshold_levels holds {threshold} for electrode {electrode}, "
@@ -253,8 +247,7 @@ def check_same_analysis(trained: Map, given: Map, model_name: str, remedy: str) 
     for part, expected in trained.analysis.items():
         if given.analysis[part] != expected:
             raise MapError(
-                f"{model_name} was trained for {part} = {expected}, but the map has "
-                f"{given.analysis[part]}; {remedy}"
+                f"{model_name} was trained for {part} = {expected}, but the map has {given.analysis[part]}; {remedy}"
             )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from tonotope.errors import TonotopeError, explain_invalid
 
@@ -18,6 +18,14 @@ class Settings(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             raise self.error_type(explain_invalid(error)) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_flags_as_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        """pydantic would read `maxima = true` as 1."""
+        if isinstance(value, bool) and not isinstance(cls.model_fields[str(info.field_name)].default, bool):
+            raise ValueError("it cannot be true or false")
+        return value
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with other values."""

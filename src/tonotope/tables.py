@@ -1,16 +1,17 @@
 """CSV tables: read as spreadsheets save them, written so that text stays text."""
 
 import csv
-import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TextIO
 
 from tonotope.errors import TonotopeError
-from tonotope.files import PathLike, atomic_path, read_text
+from tonotope.files import PathLike, atomic_path, open_text
 
-MAX_TABLE_BYTES = 256 << 20
+# Holds the pulses of a two-hour pattern.
+MAX_TABLE_BYTES = 4 << 30
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -44,26 +45,22 @@ class Row:
     def integer(self, column: str) -> int:
         text, value = self.text(column), self.number(column)
         if _MAYBE_THOUSANDS.fullmatch(text) or not value.is_integer():
-            raise TonotopeError(
-                f"line {self.line}: {column} = {text!r} must be a whole number without separators"
-            )
+            raise TonotopeError(f"line {self.line}: {column} = {text!r} must be a whole number without separators")
         return int(value)
 
 
-def read_table(
-    path: PathLike, required: Sequence[str], aliases: Mapping[str, str] | None = None
-) -> Iterator[Row]:
+def read_table(path: PathLike, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> Iterator[Row]:
     """The rows below the first line that names all `required` columns. Empty rows are skipped."""
-    lines = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline=None)
     try:
-        header_line, delimiter, header = _find_header(lines, required, aliases or {})
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        for raw_cells in reader:
-            line, cells = header_line + reader.line_num, [_unescape(cell.strip()) for cell in raw_cells]
-            if any(cells[len(header) :]):
-                raise TonotopeError(f"line {line}: {len(cells)} cells under {len(header)} column names")
-            if any(cells):
-                yield Row(line, dict(zip(header, cells, strict=False)))
+        with open_text(path, MAX_TABLE_BYTES) as lines:
+            header_line, delimiter, header = _find_header(lines, required, aliases or {})
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            for raw_cells in reader:
+                line, cells = header_line + reader.line_num, [_unescape(cell.strip()) for cell in raw_cells]
+                if any(cells[len(header) :]):
+                    raise TonotopeError(f"line {line}: {len(cells)} cells under {len(header)} column names")
+                if any(cells):
+                    yield Row(line, dict(zip(header, cells, strict=False)))
     except csv.Error as error:
         raise TonotopeError(f"not a CSV table: {error}") from error
 
@@ -76,10 +73,10 @@ def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Mapping[s
         writer.writerows([_escape(row.get(column)) for column in columns] for row in rows)
 
 
-def _find_header(lines: io.StringIO, required: Sequence[str], aliases: Mapping[str, str]) -> tuple[int, str, list[str]]:
+def _find_header(lines: TextIO, required: Sequence[str], aliases: Mapping[str, str]) -> tuple[int, str, list[str]]:
     fewest_missing = list(required)
     for number in range(1, _HEADER_SEARCH_LINES + 1):
-        line = lines.readline()
+        line = lines.readline(1 << 16)
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]

@@ -50,7 +50,8 @@ def encode(inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSour
         data = encoder.encode(sources.pattern(path))
         write_bytes(target, data)
         header = parse_stream(data).header
-        say(f"{target}: {header.codec}, {header.bitrate_kbps:.2f} kbit/s at {header.origin.map.frame_rate_hz:.1f} frames a second")
+        rate_hz = header.origin.map.frame_rate_hz
+        say(f"{target}: {header.codec}, {header.bitrate_kbps:.2f} kbit/s, frames at {rate_hz:.1f} a second")
 
     convert_each(inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, work)
 
@@ -85,7 +86,11 @@ def vocode(
 
     sources = Sources(audio, codec, sound.settings(seed))
     convert_each(
-        inputs, ANY_SUFFIXES, output, ".wav", lambda path, target: write_audio(target, sources.pattern_and_sound(path)[1])
+        inputs,
+        ANY_SUFFIXES,
+        output,
+        ".wav",
+        lambda path, target: write_audio(target, sources.pattern_and_sound(path)[1]),
     )
 
 

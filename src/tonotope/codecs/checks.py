@@ -10,21 +10,21 @@ from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, TonotopeError
 from tonotope.maps import Map, load_map
 from tonotope.pattern import OFF, Pattern, checked_magnitudes
-from tonotope.strategies.registry import make_strategy
+from tonotope.strategies.registry import plain_strategy
 
 _SILENT_WITHIN_S = 0.05
 _LONG_GAP_S = 0.25
 _MAX_HEADER_BYTES = 4096
 
 
-def check_codec(codec: Codec, pattern: Pattern | None = None) -> None:
+def check_codec(codec: Codec, pattern: Pattern | None = None, *, map: Map | None = None) -> None:
     """Raise `CodecError`, naming the broken promise, unless the codec keeps them all.
 
-    Without `pattern` the test signal is synthetic, stimulated by the codec's `map` or else the default one.
+    Without `pattern` the test signal is synthetic, stimulated by `map`, the codec's own, or the default.
     """
     if not isinstance(codec, Codec):
         raise CodecError("a codec needs the methods encode, decode, encoder and decoder")
-    pattern = pattern or _test_pattern(getattr(codec, "map", None) or load_map())
+    pattern = pattern or _test_pattern(map or getattr(codec, "map", None) or load_map())
     words = _encode_live(codec.encoder(), pattern.magnitudes)
     output = _decode_live(codec, words, pattern.map, "its own words")
     _check_files(codec, pattern, words, output)
@@ -42,7 +42,8 @@ def _test_pattern(map: Map) -> Pattern:
     buzz = (110 * times_s + 80 * times_s**2) % 1 - 0.5
     noise = np.random.default_rng(0).standard_normal(len(times_s))
     swell = np.sin(2 * np.pi * 3 * times_s)
-    return make_strategy(map).process(Audio(buzz * np.maximum(swell, 0) + 0.15 * noise * np.minimum(swell, 0)))
+    pattern = plain_strategy(map).process(Audio(buzz * np.maximum(swell, 0) + 0.15 * noise * np.minimum(swell, 0)))
+    return Pattern(pattern.magnitudes, pattern.origin.model_copy(update={"map": map}))
 
 
 def _require(condition: bool | np.bool_, promise: str) -> None:

@@ -15,8 +15,8 @@ Released weights depend on every constant here.
 import math
 from typing import NamedTuple
 
-
 from tonotope.audio import Floats
+from tonotope.codecs.words import Indices
 from tonotope.errors import ModelError
 from tonotope.models.model import Model
 from tonotope.numerics.lanes import WIDTH, exp, inlined, kernel, load, maximum, minimum, multiply_add, store
@@ -73,53 +73,56 @@ def drive_scale(growth: LoudnessGrowth) -> tuple[float, float]:
     return gain, gain * math.sqrt(growth.base)
 
 
-def new_state(predictor: Predictor) -> Floats:
-    state = aligned_zeros(HIDDEN + 7 * predictor.hidden_size)
-    reset(predictor, state)
-    return state
+def new_states(predictor: Predictor, links: int = 1) -> Floats:
+    """One row a link. Training runs many side by side, which reads the weights only once."""
+    states = aligned_zeros(links, HIDDEN + 7 * predictor.hidden_size)
+    reset(predictor, states)
+    return states
 
 
 @kernel
-def reset(predictor: Predictor, state: Floats) -> None:
-    state[:] = 0
-    _predict(predictor, state)
-
-
-@kernel
-def advance(predictor: Predictor, state: Floats, word: int) -> None:
-    """Take in one word, or -1 for a lost one, and predict the next frame."""
-    bands, size, codebook = predictor.band_count, predictor.hidden_size, predictor.codebook
-    row = (word if word >= 0 else len(codebook) - 1) * BANDS
-    for lane in (0, WIDTH):
-        estimate = multiply_add(load(state, SCALE + lane), load(codebook, row + lane), load(state, MEAN + lane))
-        store(state, EARLIER_ESTIMATE + lane, load(state, ESTIMATE + lane))
-        store(state, ESTIMATE + lane, minimum(maximum(estimate, LOWEST_ESTIMATE), HIGHEST_ESTIMATE))
-    # Each part overwrites the padding of the one before.
-    for lane in (0, WIDTH):
-        store(state, INPUTS + lane, load(state, ESTIMATE + lane))
-    for lane in (0, WIDTH):
-        slope = load(state, ESTIMATE + lane) - load(state, EARLIER_ESTIMATE + lane)
-        store(state, INPUTS + bands + lane, slope * SLOPE_GAIN)
-    for lane in (0, WIDTH):
-        store(state, INPUTS + 2 * bands + lane, load(codebook, row + lane))
-    state[INPUTS + 3 * bands] = word < 0
-
-    hidden, from_inputs, from_hidden = state[HIDDEN : HIDDEN + size], state[HIDDEN + size :], state[HIDDEN + 4 * size :]
-    dense(state, predictor.from_inputs, from_inputs)
-    dense(hidden, predictor.from_hidden, from_hidden)
-    gru_update(from_inputs, from_hidden, hidden)
-    _predict(predictor, state)
+def reset(predictor: Predictor, states: Floats) -> None:
+    states[:] = 0
+    _predict(predictor, states)
 
 
 @inlined
-def _predict(predictor: Predictor, state: Floats) -> None:
-    dense(state[HIDDEN:], predictor.heads, state[HEADS:])
-    for lane in (0, WIDTH):
-        mean = multiply_add(load(state, ESTIMATE + lane), load(predictor.carry, lane), load(state, HEADS + lane))
-        mean = multiply_add(load(state, EARLIER_ESTIMATE + lane), load(predictor.carry, BANDS + lane), mean)
-        log_scale = load(state, HEADS + predictor.band_count + lane) + LOG_SCALE_OFFSET
-        store(state, MEAN + lane, mean)
-        store(state, SCALE + lane, exp(minimum(maximum(log_scale, LOWEST_LOG_SCALE), HIGHEST_LOG_SCALE)))
+def advance(predictor: Predictor, states: Floats, words: Indices) -> None:
+    """Take in each link's word, or -1 for a lost one, and predict the next frame."""
+    bands, size, codebook = predictor.band_count, predictor.hidden_size, predictor.codebook
+    for link, word in enumerate(words):
+        at, row = link * states.shape[1], (word if word >= 0 else len(codebook) - 1) * BANDS
+        for lane in (at, at + WIDTH):
+            codeword = load(codebook, row + lane - at)
+            estimate = multiply_add(load(states, SCALE + lane), codeword, load(states, MEAN + lane))
+            store(states, EARLIER_ESTIMATE + lane, load(states, ESTIMATE + lane))
+            store(states, ESTIMATE + lane, minimum(maximum(estimate, LOWEST_ESTIMATE), HIGHEST_ESTIMATE))
+            store(states, INPUTS + lane, load(states, ESTIMATE + lane))
+        # Each part of the inputs overwrites the padding of the one before.
+        for lane in (at, at + WIDTH):
+            slope = load(states, ESTIMATE + lane) - load(states, EARLIER_ESTIMATE + lane)
+            store(states, INPUTS + bands + lane, slope * SLOPE_GAIN)
+        for lane in (at, at + WIDTH):
+            store(states, INPUTS + 2 * bands + lane, load(codebook, row + lane - at))
+        states[link, INPUTS + 3 * bands] = word < 0
+    dense(states, INPUTS, predictor.from_inputs, states, HIDDEN + size)
+    dense(states, HIDDEN, predictor.from_hidden, states, HIDDEN + 4 * size)
+    for hidden in range(HIDDEN, states.size, states.shape[1]):
+        gru_update(states, hidden, hidden + size, hidden + 4 * size, size)
+    _predict(predictor, states)
+
+
+@inlined
+def _predict(predictor: Predictor, states: Floats) -> None:
+    dense(states, HIDDEN, predictor.heads, states, HEADS)
+    for start in range(0, states.size, states.shape[1]):
+        for lane in (0, WIDTH):
+            at = start + lane
+            mean = multiply_add(load(states, ESTIMATE + at), load(predictor.carry, lane), load(states, HEADS + at))
+            mean = multiply_add(load(states, EARLIER_ESTIMATE + at), load(predictor.carry, BANDS + lane), mean)
+            log_scale = load(states, HEADS + predictor.band_count + at) + LOG_SCALE_OFFSET
+            store(states, MEAN + at, mean)
+            store(states, SCALE + at, exp(minimum(maximum(log_scale, LOWEST_LOG_SCALE), HIGHEST_LOG_SCALE)))
 
 
 @inlined

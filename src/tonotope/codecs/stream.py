@@ -13,13 +13,13 @@ from tonotope.codecs.predictor import (
     Predictor,
     advance,
     drive_scale,
-    new_state,
+    new_states,
     read_predictor,
     reset,
     write_outputs,
 )
 from tonotope.codecs.quantisers import index_bits
-from tonotope.codecs.word_search import OFF_DRIVE, WordSearch, choose_word, new_memory, read_word_search
+from tonotope.codecs.word_search import OFF_DRIVE, WordSearch, choose_word, new_memories, read_word_search
 from tonotope.codecs.words import Indices
 from tonotope.maps import Map
 from tonotope.models.model import Model
@@ -63,7 +63,7 @@ class StreamEncoder(IndexEncoder):
     def __init__(self, codec: StreamCodec) -> None:
         super().__init__(codec)
         self._codec = codec
-        self._state, self._memory = new_state(codec.predictor), new_memory(codec.search)
+        self._state, self._memory = new_states(codec.predictor), new_memories(codec.search)[0]
 
     def indices(self, magnitudes: Floats) -> Indices:
         codec = self._codec
@@ -74,7 +74,7 @@ class StreamDecoder(IndexDecoder):
     def __init__(self, codec: StreamCodec) -> None:
         super().__init__(codec)
         self._predictor, self._map, self._growth = codec.predictor, codec.map, loudness_growth(codec.map)
-        self._state = new_state(codec.predictor)
+        self._state = new_states(codec.predictor)
         # The words missed in a row, and the last one heard
         self._history = np.array([0, EMPTY_WORD])
 
@@ -96,8 +96,8 @@ def to_drives(magnitudes: Floats, map: Map) -> Floats:
 def _encode(drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, memory: Floats) -> Indices:
     words = np.empty(len(drives), np.int64)
     for frame in range(len(drives)):
-        words[frame] = choose_word(search, memory, state, drives[frame])
-        advance(predictor, state, words[frame])
+        words[frame] = choose_word(search, memory, state[0], drives[frame])
+        advance(predictor, state, words[frame : frame + 1])
     return words
 
 
@@ -111,7 +111,7 @@ def _decode(
         history[0], history[1] = (history[0] + 1, history[1]) if word < 0 else (0, word)
         gain = gap_gain(history[0], frame_rate_hz)
         if gain > 0:
-            advance(predictor, state, word)
+            advance(predictor, state, words[frame : frame + 1])
         else:
             # After a long gap the state is no better than a newcomer's.
             reset(predictor, state)

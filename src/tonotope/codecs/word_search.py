@@ -14,6 +14,7 @@ from tonotope.models.model import Model
 from tonotope.numerics.lanes import (
     WIDTH,
     element,
+    inlined,
     kernel,
     load,
     maximum,
@@ -69,11 +70,13 @@ def read_word_search(model: Model) -> WordSearch:
     codebook[:, : len(words)] = words.T
     costs = Costs(*model.array("costs", len(Costs._fields)).tolist())
     importance = pad_bands(model.array("importance", map.band_count)[None])
-    return WordSearch(map.band_count, len(words), map.maxima, drive_scale(loudness_growth(map))[1], costs, importance, codebook)
+    return WordSearch(
+        map.band_count, len(words), map.maxima, drive_scale(loudness_growth(map))[1], costs, importance, codebook
+    )
 
 
-def new_memory(search: WordSearch) -> Floats:
-    return aligned_zeros(8, max(BANDS, search.codebook.shape[1]))
+def new_memories(search: WordSearch, links: int = 1) -> Floats:
+    return aligned_zeros(links, 8, max(BANDS, search.codebook.shape[1]))
 
 
 @kernel
@@ -86,7 +89,7 @@ def choose_word(search: WordSearch, memory: Floats, state: Floats, drives: Float
         least = min(least, drives[band] if drives[band] >= 0 else least)
     is_full = stimulated >= search.maxima
     ceiling = least if is_full else 0.0
-    border = max(ceiling - costs.border_gap, 0.0)
+    border = float(max(ceiling - costs.border_gap, 0.0))
     for band in range(bands):
         is_on, importance = drives[band] >= 0, search.importance[0, band]
         target = drives[band] if is_on else ceiling - costs.off_margin
@@ -110,7 +113,7 @@ def choose_word(search: WordSearch, memory: Floats, state: Floats, drives: Float
     return word
 
 
-@kernel
+@inlined
 def _cheapest(search: WordSearch, memory: Floats, state: Floats, border: float) -> int:
     stride, row = search.codebook.shape[1], memory.shape[1]
     for first in range(0, stride, WIDTH):

@@ -53,7 +53,7 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
         origin = Origin.from_json(stored) if stored else None
         if origin and map and origin.map.analysis != map.analysis:
             raise MapError("it holds its own map, whose analysis differs from the one given")
-        map = map or (origin and origin.map)
+        map = map or (origin.map if origin else None)
         if map is None:
             raise MapError("it does not say how it was made; give its map with --map")
         frames = _as_frames(matrix, name, map.band_count, is_ours=origin is not None)

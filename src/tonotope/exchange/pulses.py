@@ -81,9 +81,7 @@ def read_pulses(path: PathLike, map: Map) -> Pattern:
         return imported_pattern(frames, map)
 
 
-def _read_pulse(
-    row: Row, map: Map, thresholds: NDArray[np.float64], spans: NDArray[np.float64]
-) -> tuple[int, float]:
+def _read_pulse(row: Row, map: Map, thresholds: NDArray[np.float64], spans: NDArray[np.float64]) -> tuple[int, float]:
     electrode, level, period_us = row.integer("electrodes"), row.integer("current_levels"), row.number("periods_us")
     if abs(period_us - map.slot_us) > 0.25:
         raise PatternError(f"line {row.line}: periods_us = {period_us:g}, but the map's slots last {map.slot_us:g}")

@@ -11,7 +11,6 @@ from tonotope.numerics.lanes import (
     kernel,
     load,
     multiply_add,
-    padded_size,
     sigmoid,
     store,
     tanh,
@@ -27,10 +26,11 @@ def aligned_zeros(*shape: int) -> Floats:
 
 
 def pack_dense(weights: ArrayLike, bias: ArrayLike) -> Floats:
-    """One array for `dense`: the (inputs, outputs) weights, then the bias, padded to whole lanes."""
+    """(inputs, outputs) weights and their bias for `dense`, shaped (groups of outputs, inputs + 1, WIDTH)."""
     rows = np.vstack([np.asarray(weights), np.asarray(bias)])
-    packed = aligned_zeros(len(rows), padded_size(rows.shape[1]))
-    packed[:, : rows.shape[1]] = rows
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % WIDTH)))
+    packed = aligned_zeros(padded.shape[1] // WIDTH, len(rows), WIDTH)
+    packed[:] = padded.reshape(len(rows), -1, WIDTH).swapaxes(0, 1)
     return packed
 
 
@@ -45,43 +45,17 @@ def with_slack(values: Floats) -> Floats:
 
 
 @kernel
-def dense(inputs: Floats, packed: Floats, outputs: Floats) -> None:
-    """One frame through an affine layer. `outputs` needs the padded size."""
-    count, width = packed.shape[0] - 1, packed.shape[1]
-    for column in range(0, width - 3 * WIDTH, 4 * WIDTH):
-        at = count * width + column
-        a, b = load(packed, at), load(packed, at + WIDTH)
-        c, d = load(packed, at + 2 * WIDTH), load(packed, at + 3 * WIDTH)
-        for index in range(count):
-            value, at = element(inputs, index), index * width + column
-            a = multiply_add(load(packed, at), value, a)
-            b = multiply_add(load(packed, at + WIDTH), value, b)
-            c = multiply_add(load(packed, at + 2 * WIDTH), value, c)
-            d = multiply_add(load(packed, at + 3 * WIDTH), value, d)
-        store(outputs, column, a)
-        store(outputs, column + WIDTH, b)
-        store(outputs, column + 2 * WIDTH, c)
-        store(outputs, column + 3 * WIDTH, d)
-    for column in range(width - width % (4 * WIDTH), width, WIDTH):
-        a = load(packed, count * width + column)
-        for index in range(count):
-            a = multiply_add(load(packed, index * width + column), element(inputs, index), a)
-        store(outputs, column, a)
-
-
-@kernel
-def dense_rows(inputs: Floats, packed: Floats, swish: bool) -> Floats:
-    """Many frames through an affine layer, then Swish if asked. The result has the padded width."""
+def dense(inputs: Floats, input_column: int, packed: Floats, outputs: Floats, output_column: int) -> None:
+    """An affine layer on each row of `inputs`, from and to the given columns. It writes whole lanes."""
     rows, stride = inputs.shape
-    count, width = packed.shape[0] - 1, packed.shape[1]
-    outputs = np.empty((rows, width), np.float32)
-    for column in range(0, width, WIDTH):
-        bias = load(packed, count * width + column)
-        # Eight rows at a time hide the latency of each multiply-add.
+    groups, count = packed.shape[0], packed.shape[1] - 1
+    panel, output_stride = (count + 1) * WIDTH, outputs.shape[1]
+    # Many sums at a time hide the latency of each multiply-add: eight rows, or else six groups of one row.
+    for group in range(groups if rows >= 8 else 0):
         for first in range(0, rows - 7, 8):
-            a = b = c = d = e = f = g = h = bias
+            a = b = c = d = e = f = g = h = load(packed, group * panel + count * WIDTH)
             for index in range(count):
-                weights, at = load(packed, index * width + column), first * stride + index
+                weights, at = load(packed, group * panel + index * WIDTH), first * stride + input_column + index
                 a = multiply_add(weights, element(inputs, at), a)
                 b = multiply_add(weights, element(inputs, at + stride), b)
                 c = multiply_add(weights, element(inputs, at + 2 * stride), c)
@@ -91,24 +65,47 @@ def dense_rows(inputs: Floats, packed: Floats, swish: bool) -> Floats:
                 g = multiply_add(weights, element(inputs, at + 6 * stride), g)
                 h = multiply_add(weights, element(inputs, at + 7 * stride), h)
             for row, result in enumerate((a, b, c, d, e, f, g, h)):
-                store(outputs, (first + row) * width + column, result)
-        for row in range(rows - rows % 8, rows):
-            a = bias
+                store(outputs, (first + row) * output_stride + output_column + group * WIDTH, result)
+    for row in range(rows - rows % 8, rows):
+        start, target = row * stride + input_column, row * output_stride + output_column
+        for group in range(0, groups - 5, 6):
+            at = group * panel + count * WIDTH
+            a, b, c = load(packed, at), load(packed, at + panel), load(packed, at + 2 * panel)
+            d, e, f = load(packed, at + 3 * panel), load(packed, at + 4 * panel), load(packed, at + 5 * panel)
             for index in range(count):
-                a = multiply_add(load(packed, index * width + column), element(inputs, row * stride + index), a)
-            store(outputs, row * width + column, a)
+                value, at = element(inputs, start + index), group * panel + index * WIDTH
+                a = multiply_add(load(packed, at), value, a)
+                b = multiply_add(load(packed, at + panel), value, b)
+                c = multiply_add(load(packed, at + 2 * panel), value, c)
+                d = multiply_add(load(packed, at + 3 * panel), value, d)
+                e = multiply_add(load(packed, at + 4 * panel), value, e)
+                f = multiply_add(load(packed, at + 5 * panel), value, f)
+            for offset, result in enumerate((a, b, c, d, e, f)):
+                store(outputs, target + (group + offset) * WIDTH, result)
+        for group in range(groups - groups % 6, groups):
+            a = load(packed, group * panel + count * WIDTH)
+            for index in range(count):
+                a = multiply_add(load(packed, group * panel + index * WIDTH), element(inputs, start + index), a)
+            store(outputs, target + group * WIDTH, a)
+
+
+@kernel
+def dense_rows(inputs: Floats, packed: Floats, swish: bool) -> Floats:
+    """`dense` into a new array of the padded width, then Swish if asked."""
+    outputs = np.empty((len(inputs), len(packed) * WIDTH), np.float32)
+    dense(inputs, 0, packed, outputs, 0)
     if swish:
-        for at in range(0, rows * width, WIDTH):
+        for at in range(0, outputs.size, WIDTH):
             store(outputs, at, load(outputs, at) * sigmoid(load(outputs, at)))
     return outputs
 
 
-@kernel
-def gru_update(from_input: Floats, from_state: Floats, state: Floats) -> None:
-    """Advance a GRU whose size is whole lanes. Both drives hold the reset, update and candidate parts."""
-    size = len(state)
-    for at in range(0, size, WIDTH):
-        reset = sigmoid(load(from_input, at) + load(from_state, at))
-        update = sigmoid(load(from_input, size + at) + load(from_state, size + at))
-        drive = multiply_add(reset, load(from_state, 2 * size + at), load(from_input, 2 * size + at))
-        store(state, at, multiply_add(update, tanh(drive) - load(state, at), load(state, at)))
+@inlined
+def gru_update(cells: Floats, hidden: int, from_inputs: int, from_hidden: int, size: int) -> None:
+    """Advance a GRU whose state and two affine maps (reset, update, candidate) lie at these offsets."""
+    for lane in range(0, size, WIDTH):
+        inputs, recalled, state = from_inputs + lane, from_hidden + lane, load(cells, hidden + lane)
+        reset = sigmoid(load(cells, inputs) + load(cells, recalled))
+        update = sigmoid(load(cells, inputs + size) + load(cells, recalled + size))
+        candidate = tanh(multiply_add(reset, load(cells, recalled + 2 * size), load(cells, inputs + 2 * size)))
+        store(cells, hidden + lane, multiply_add(update, candidate - state, state))

@@ -66,6 +66,17 @@ class Chain(Settings):
         """Load every model now, so that parts which don't fit are refused before any work."""
         _ = self.strategy, self.loaded_codec, Cochlea(self.map, self.vocoder)
 
+    def identity(self) -> list[str]:
+        """The map and the hashes of all weights in use, which names alone do not fix."""
+        codec = self.loaded_codec
+        return [*self.strategy.identity(), *([codec.weights_hash] if codec else [])]
+
+    def reseeded(self, seed: int) -> "Chain":
+        """With other losses and other carrier noise. The loaded models are shared."""
+        return self.model_copy(
+            update={"link": self.link.replace(seed=seed), "vocoder": self.vocoder.replace(seed=seed)}
+        )
+
     def transmit(self, audio: Audio) -> Transmission:
         sent, codec = self.strategy.process(audio), self.loaded_codec
         if codec is None:
@@ -77,7 +88,9 @@ class Chain(Settings):
         """The received pattern as sound, or the sent one if not `coded`."""
         pattern = transmission.received if coded else transmission.sent
         is_plain_cis = pattern is transmission.sent and self.map.strategy != "ace"
-        amplitudes = self.strategy.envelopes(transmission.audio) if is_plain_cis and self.vocoder.name == "asci" else None
+        amplitudes = (
+            self.strategy.envelopes(transmission.audio) if is_plain_cis and self.vocoder.name == "asci" else None
+        )
         return vocode(pattern, self.vocoder, audio=transmission.audio, amplitudes=amplitudes, limit=limit)
 
     def process(self, audio: Audio, limit: bool = True) -> Audio:

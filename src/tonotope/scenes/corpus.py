@@ -67,7 +67,7 @@ class Corpus:
 
     def training_rooms(self) -> list[str]:
         if self.has_own_rooms:
-            return [room for room in self.rooms if not _named(room, _HELD_OUT_ROOM_WORDS)] or self.rooms
+            return [room for room in self.rooms if not is_held_out_room(room)] or self.rooms
         return self._paper_rooms(_TRAINING_ROOM_WORDS)
 
     def test_rooms(self) -> list[str]:
@@ -83,7 +83,7 @@ class Corpus:
 
     def _paper_rooms(self, words: Sequence[str]) -> list[str]:
         allowed = [room for room in self.rooms if not _named(room, ["noncommercial"])]
-        others = [room for room in allowed if not _named(room, _HELD_OUT_ROOM_WORDS)]
+        others = [room for room in allowed if not is_held_out_room(room)]
         return [room for room in allowed if _named(room, words)] or others or [NO_ROOM]
 
 
@@ -113,6 +113,10 @@ def open_corpus(
         for file in _files_in(place, ROOM_SUFFIXES, required=bool(rooms))
     ]
     return Corpus(root, find_speech(speech), noise_splits, room_names, bool(noise), bool(rooms))
+
+
+def is_held_out_room(room: str) -> bool:
+    return _named(room, _HELD_OUT_ROOM_WORDS)
 
 
 def _files_in(place: Path, suffixes: Collection[str], required: bool) -> list[Path]:

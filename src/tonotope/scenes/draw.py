@@ -44,7 +44,7 @@ def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene
         azimuths = measured_azimuths(corpus, room, conditions.azimuths_deg)
         azimuth_pairs[room] = zip(_balanced(azimuths, uses, rng), _balanced(azimuths, uses, rng), strict=True)
 
-    scenes = []
+    scenes: list[Scene] = []
     for utterance, noise, room, snr_db in zip(utterances, noises, rooms, snrs_db, strict=True):
         latest_start = max(noise.start, noise.stop - _length_or_zero(utterance))
         start = int(rng.integers(noise.start, latest_start + 1))

@@ -32,9 +32,7 @@ class Room:
     def response(self, azimuth_deg: float) -> Floats:
         if not self.has(azimuth_deg):
             nearest = min(self.responses, key=lambda other: abs(other - azimuth_deg))
-            raise CorpusError(
-                f"{self.path}: no response at azimuth {azimuth_deg:g} (the nearest is {nearest:g})"
-            )
+            raise CorpusError(f"{self.path}: no response at azimuth {azimuth_deg:g} (the nearest is {nearest:g})")
         return self.responses[_canonical(azimuth_deg)]
 
 

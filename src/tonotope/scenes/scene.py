@@ -1,5 +1,6 @@
 """One scene, how it is rendered, and lists of scenes."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
@@ -53,8 +54,7 @@ def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
     recording = load_noise(scene.noise, root)
     if not 0 <= scene.noise_start_sample < len(recording):
         raise CorpusError(
-            f"{scene.noise}: noise_start_sample {scene.noise_start_sample} lies outside its "
-            f"{len(recording)} samples"
+            f"{scene.noise}: noise_start_sample {scene.noise_start_sample} lies outside its {len(recording)} samples"
         )
     noise = noise_piece(recording, scene.noise_start_sample, len(speech))
     if scene.room.lower() != NO_ROOM:
@@ -102,5 +102,6 @@ def read_scenes(path: PathLike) -> list[Scene]:
     return list(scenes.values())
 
 
-def write_scenes(path: PathLike, scenes: list[Scene]) -> None:
-    write_table(path, SCENE_COLUMNS, map(asdict, scenes))
+def write_scenes(path: PathLike, scenes: list[Scene], uncoded_vstoi: Mapping[str, float | None]) -> None:
+    rows = (asdict(scene) | {"uncoded_vstoi": uncoded_vstoi.get(scene.id)} for scene in scenes)
+    write_table(path, [*SCENE_COLUMNS, "uncoded_vstoi"], rows)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError, naming
 from tonotope.files import find_files, read_text
-from tonotope.tables import MAX_TABLE_BYTES, read_table
+from tonotope.tables import read_table
 
 SPLITS = ("train", "dev", "test")
 _LIBRISPEECH_FILE = re.compile(r"(\d+)-\d+-\d+")
@@ -76,7 +76,7 @@ def _librispeech_sexes(folder: Path) -> dict[str, str]:
     for parent in (folder, folder / "LibriSpeech", folder.resolve().parent):
         if (listing := parent / "SPEAKERS.TXT").is_file():
             with naming(listing):
-                text = read_text(listing, MAX_TABLE_BYTES)
+                text = read_text(listing, 16 << 20)
             return dict(re.findall(r"^(\d+)\s*\|\s*([FM])\s*\|", text, re.MULTILINE))
     return {}
 

@@ -36,6 +36,9 @@ class CISF(CIS):
         check_same_analysis(model.card.map, self.map, model.card.name, remedy)
         self.model = model
 
+    def identity(self) -> list[str]:
+        return [*super().identity(), self.model.hash]
+
     def analyser(self) -> Analyser:
         return _FilteringAnalyser(super().analyser(), TimeDelayNetwork(self.model))
 

@@ -14,7 +14,7 @@ from tonotope.maps import Map, check_same_analysis
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import shipped_model
 from tonotope.numerics.lanes import WIDTH, kernel, load, sigmoid, store, tanh
-from tonotope.numerics.layers import dense, gru_update, pack_dense
+from tonotope.numerics.layers import aligned_zeros, dense, gru_update, pack_dense
 from tonotope.strategies.noise_features import NoiseFeatures, feature_count, step_frames
 
 FAMILY = "denoiser"
@@ -53,14 +53,13 @@ class DenoiserStream:
         self._network = network
         self._features = NoiseFeatures(map)
         self._step_frames = step_frames(map)
-        self._layers = np.zeros((3, network.features.shape[1]), np.float32)
-        self._gains = np.zeros(network.gains.shape[1], np.float32)
+        self._state = aligned_zeros(1, (9 * len(network.features) + len(network.gains)) * WIDTH)
 
     def push(self, samples: Floats, envelopes: Floats) -> Floats:
         """Whole hops of samples and their envelopes, to cleaner envelopes."""
         first_step = -self._features.frames_seen % self._step_frames
         rows = self._features.push(samples, envelopes)
-        return _apply(envelopes, rows, first_step, self._step_frames, self._network, self._layers, self._gains)
+        return _apply(envelopes, rows, first_step, self._step_frames, self._network, self._state)
 
 
 def load_denoiser(source: bool | PathLike | Denoiser, map: Map) -> Denoiser | None:
@@ -76,26 +75,25 @@ def load_denoiser(source: bool | PathLike | Denoiser, map: Map) -> Denoiser | No
 
 
 @kernel
-def _apply(
-    envelopes: Floats, rows: Floats, first_step: int, stride: int, network: _Network, layers: Floats, gains: Floats
-) -> Floats:
-    size = layers.shape[1]
-    from_input, from_state = np.empty(3 * size, np.float32), np.empty(3 * size, np.float32)
+def _apply(envelopes: Floats, rows: Floats, first_step: int, stride: int, network: _Network, state: Floats) -> Floats:
+    """`state` holds the three layers' outputs, the two affine maps of a GRU, and the gains."""
+    size = len(network.features) * WIDTH
+    from_inputs, from_hidden, gains = 3 * size, 6 * size, 9 * size
     cleaned = np.empty_like(envelopes)
     for frame in range(len(envelopes)):
         if frame % stride == first_step:
-            dense(rows[frame // stride], network.features, layers[0])
+            dense(rows[frame // stride : frame // stride + 1], 0, network.features, state, 0)
             for at in range(0, size, WIDTH):
-                store(layers, at, tanh(load(layers, at)))
-            dense(layers[0], network.first_input, from_input)
-            dense(layers[1], network.first_state, from_state)
-            gru_update(from_input, from_state, layers[1])
-            dense(layers[1], network.second_input, from_input)
-            dense(layers[2], network.second_state, from_state)
-            gru_update(from_input, from_state, layers[2])
-            dense(layers, network.gains, gains)
-            for at in range(0, len(gains), WIDTH):
-                store(gains, at, sigmoid(load(gains, at)) * MAX_GAIN)
+                store(state, at, tanh(load(state, at)))
+            dense(state, 0, network.first_input, state, from_inputs)
+            dense(state, size, network.first_state, state, from_hidden)
+            gru_update(state, size, from_inputs, from_hidden, size)
+            dense(state, size, network.second_input, state, from_inputs)
+            dense(state, 2 * size, network.second_state, state, from_hidden)
+            gru_update(state, 2 * size, from_inputs, from_hidden, size)
+            dense(state, 0, network.gains, state, gains)
+            for at in range(gains, state.size, WIDTH):
+                store(state, at, sigmoid(load(state, at)) * MAX_GAIN)
         for band in range(envelopes.shape[1]):
-            cleaned[frame, band] = envelopes[frame, band] * gains[band]
+            cleaned[frame, band] = envelopes[frame, band] * state[0, gains + band]
     return cleaned

@@ -4,7 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
-from tonotope.numerics.lanes import WIDTH, element, kernel, load, maximum, splat, store, total, where_less
+from tonotope.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    element,
+    inlined,
+    kernel,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+    where_less,
+)
 from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
 
@@ -25,18 +37,30 @@ def keep_largest(values: Floats, band_count: int, maxima: int, floor: float) -> 
         low, high = load(cells, frame * stride), load(cells, frame * stride + WIDTH)
         low = where_less(low_bands, band_count, where_less(low, floor, OFF, maximum(low, OFF)), OFF)
         high = where_less(high_bands, band_count, where_less(high, floor, OFF, maximum(high, OFF)), OFF)
-        if total(where_less(low, 0, 0, 1) + where_less(high, 0, 0, 1)) > maxima:
+        if _count_on(low, high) > maxima:
             # Counting each band's rivals has no branches to mispredict, unlike a sort.
             low_rank = high_rank = splat(0.0)
             for band in range(band_count):
-                rival = maximum(element(cells, frame * stride + band), OFF)
-                low_tie, high_tie = where_less(low_bands, band, 1, 0), where_less(high_bands, band, 1, 0)
-                low_rank += where_less(low, rival, 1, where_less(rival, low, 0, low_tie))
-                high_rank += where_less(high, rival, 1, where_less(rival, high, 0, high_tie))
+                rival = element(cells, frame * stride + band)
+                low_rank = where_less(low, rival, low_rank + 1.0, low_rank)
+                high_rank = where_less(high, rival, high_rank + 1.0, high_rank)
             low, high = where_less(low_rank, maxima, low, OFF), where_less(high_rank, maxima, high, OFF)
         store(kept, frame * band_count, low)
         store(kept, frame * band_count + WIDTH, high)
+        # Only a tie at the border leaves too many.
+        for _ in range(int(_count_on(low, high)) - maxima):
+            row = kept[frame * band_count : (frame + 1) * band_count]
+            weakest = -1
+            for band in range(band_count):
+                if row[band] >= 0 and (weakest < 0 or row[band] < row[weakest]):
+                    weakest = band
+            row[weakest] = OFF
     return kept[: frames * band_count].reshape(frames, band_count)
+
+
+@inlined
+def _count_on(low: Lanes, high: Lanes) -> float:
+    return float(total(where_less(low, 0, 0, 1) + where_less(high, 0, 0, 1)))
 
 
 def within_limits(values: Floats, band_count: int, maxima: int) -> Floats:

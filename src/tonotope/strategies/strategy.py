@@ -44,6 +44,10 @@ class Strategy(ABC):
     @abstractmethod
     def analyser(self) -> Analyser: ...
 
+    def identity(self) -> list[str]:
+        """The map, and the hashes of all weights in use."""
+        return [self.map.model_dump_json(exclude_defaults=True), *([self.denoiser.model.hash] if self.denoiser else [])]
+
     def stream(self, level_db: float = 0.0) -> "StrategyStream":
         """A live processor. The map's `level` needs a whole recording, so `level_db` takes its place."""
         return StrategyStream(self, level_db + self.map.input_gain_db)

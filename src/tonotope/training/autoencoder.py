@@ -12,7 +12,7 @@ from jax import Array
 
 from tonotope.codecs.autoencoder import Autoencoder
 from tonotope.maps import Map
-from tonotope.training.examples import Batch, Example, Excerpts, score_coding
+from tonotope.training.examples import Example, Excerpts, score_coding
 from tonotope.training.kiefer_wolfowitz import Weights, kiefer_wolfowitz_step
 from tonotope.training.networks import (
     Learner,
@@ -20,6 +20,7 @@ from tonotope.training.networks import (
     affine,
     as_weights,
     descent_step,
+    loudness_error,
     new_layer,
     orthogonalised_optimiser,
     sigmoid,
@@ -27,10 +28,11 @@ from tonotope.training.networks import (
 )
 from tonotope.training.run import Run, Scores
 from tonotope.training.settings import DaeSettings
+from tonotope.training.vstoi import DifferentiableVstoi, Targets
 
 # Relative to each latent's spread: about the error of a 14-bit codebook.
-_LATENT_NOISE = 0.06
-_FIDELITY_WEIGHT = 0.3
+_LATENT_NOISE = 0.07
+_FIDELITY_WEIGHT, _LOUDNESS_WEIGHT = 0.12, 0.5
 _EXCERPT_S, _EXCERPTS_PER_STEP = 1.0, 12
 
 
@@ -114,16 +116,19 @@ class AutoencoderTrainer:
         return as_weights(learner[0])
 
     def _fit_differentiable_vstoi(self, weights: Weights, excerpts: Excerpts) -> Weights:
-        def loss_of(parameters: Parameters, batch: Batch, noise: Array) -> Array:
-            magnitudes = jnp.asarray(batch.magnitudes)
+        vstoi = DifferentiableVstoi(excerpts.origin)
+
+        def loss_of(parameters: Parameters, magnitudes: Array, targets: Targets, noise: Array) -> Array:
             outputs = self._reconstruct(parameters, magnitudes, noise)
             # The codec silences empty frames by itself.
             gate = sigmoid(soft_selection(outputs, 0, self.map.maxima, 0.03))
             gate *= magnitudes.max(-1, keepdims=True) >= 0
-            envelopes = gate * excerpts.vstoi.expand(jnp.clip(outputs, -0.5, 1))
-            plain, extended = excerpts.vstoi.score_envelopes(envelopes, batch.targets)
+            envelopes = gate * vstoi.expand(jnp.clip(outputs, -0.5, 1))
+            plain, extended = vstoi.score_envelopes(envelopes, targets)
             errors = jnp.where(magnitudes >= 0, outputs - magnitudes, jax.nn.relu(outputs + 0.1))
-            return _FIDELITY_WEIGHT * jnp.square(errors).sum(-1).mean() - (plain + 0.3 * extended).mean()
+            loudness = loudness_error(gate * jnp.clip(outputs, 0, 1), jnp.maximum(magnitudes, 0))
+            fidelity = _FIDELITY_WEIGHT * jnp.square(errors).sum(-1).mean() + _LOUDNESS_WEIGHT * loudness
+            return fidelity - (plain + 0.3 * extended).mean()
 
         steps = self.settings.vstoi_steps
         optimiser = orthogonalised_optimiser(0.003, steps)
@@ -132,7 +137,8 @@ class AutoencoderTrainer:
         def advance(learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, Array]:
             shape = (_EXCERPTS_PER_STEP, excerpts.frame_count, self.settings.latents)
             noise = _LATENT_NOISE * rng.standard_normal(shape, np.float32)
-            return step(learner, excerpts.draw(_EXCERPTS_PER_STEP, rng), noise)
+            magnitudes, cleans = excerpts.draw(_EXCERPTS_PER_STEP, rng)
+            return step(learner, magnitudes, vstoi.prepare(cleans), noise)
 
         start = (weights, optimiser.init(weights))
         return as_weights(self.run.stage("differentiable-vstoi", steps, start, advance, self._evaluate_learner)[0])

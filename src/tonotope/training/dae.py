@@ -21,9 +21,7 @@ from tonotope.training.settings import DaeSettings, ModelName
 def train(job: Job, names: list[ModelName], settings: DaeSettings) -> Iterator[Model]:
     files = stimulate_all(paper_mixtures(job.corpus, settings.files, job.run.seed), job.map)
     dev = stimulate_all(job.dev_mixtures, job.map)
-    varied = functools.cache(
-        lambda: varied_examples(job.corpus, job.map, settings.mixtures, job.run.rng("mixtures"))
-    )
+    varied = functools.cache(lambda: varied_examples(job.corpus, job.map, settings.mixtures, job.run.rng("mixtures")))
     trainer = AutoencoderTrainer(settings, job.map, job.run, files, dev)
     weights = trainer.train(varied)
 

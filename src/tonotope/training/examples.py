@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from tonotope.scenes.scene import Mixture
 from tonotope.strategies.registry import make_strategy
 from tonotope.training.mixtures import VariedMixtures, draw_level_db
 from tonotope.training.run import Scores
-from tonotope.training.vstoi import DifferentiableVstoi, Targets
 
 
 @dataclass(frozen=True)
@@ -51,33 +49,25 @@ def varied_examples(corpus: Corpus, map: Map, count: int, rng: np.random.Generat
     ]
 
 
-class Batch(NamedTuple):
-    magnitudes: Floats  # (batch, lead + frames, bands)
-    targets: Targets | None
-
-
 class Excerpts:
-    """Draws batches of equally long excerpts, and holds the differentiable VSTOI that scores them.
+    """Draws batches of equally long excerpts. Each starts with `lead_frames` more, which `origin` leaves out."""
 
-    Each excerpt starts with `lead_frames` more, which are not scored.
-    """
+    def __init__(self, examples: list[Example], duration_s: float, lead_frames: int = 0) -> None:
+        whole = examples[0].pattern.origin
+        self._examples, self._lead_frames, self._hop = examples, lead_frames, whole.map.hop_samples
+        self.frame_count = round(duration_s * whole.map.frame_rate_hz)
+        self.origin = whole.model_copy(update={"sample_count": self.frame_count * self._hop})
 
-    def __init__(self, examples: list[Example], duration_s: float, lead_frames: int = 0, scored: bool = True) -> None:
-        origin = examples[0].pattern.origin
-        self._examples, self._lead_frames, self._hop = examples, lead_frames, origin.map.hop_samples
-        self.frame_count = round(duration_s * origin.map.frame_rate_hz)
-        excerpt = origin.model_copy(update={"sample_count": self.frame_count * self._hop})
-        self.vstoi = DifferentiableVstoi(excerpt) if scored else None
-
-    def draw(self, size: int, rng: np.random.Generator) -> Batch:
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, list[Audio]]:
+        """(batch, lead + frames, bands) magnitudes, and the clean speech of the frames after the lead."""
         magnitudes, cleans = [], []
         for index in rng.integers(len(self._examples), size=size):
             example = self._examples[index]
             first = rng.integers(self._lead_frames, len(example.pattern.magnitudes) - self.frame_count)
             last = first + self.frame_count
             magnitudes.append(example.pattern.magnitudes[first - self._lead_frames : last])
-            cleans.append(example.clean.samples[first * self._hop : last * self._hop])
-        return Batch(np.array(magnitudes), self.vstoi and self.vstoi.prepare([Audio(clean) for clean in cleans]))
+            cleans.append(Audio(example.clean.samples[first * self._hop : last * self._hop]))
+        return np.array(magnitudes), cleans
 
 
 def score_coding(examples: list[Example], code: Callable[[Pattern], Pattern]) -> Scores:

@@ -22,7 +22,7 @@ def kiefer_wolfowitz_step(
     """The next weights, and the mean of the two scores. `stability` is the paper's A, `perturbation` its c."""
     step_size = 1 / (stability + step + 1) ** _STEP_DECAY
     distance = perturbation / (step + 1) ** _PERTURBATION_DECAY
-    signs = {name: rng.choice(np.float32([-1, 1]), weights[name].shape) for name in sorted(weights)}
+    signs = {name: rng.choice(np.array([-1, 1], np.float32), weights[name].shape) for name in sorted(weights)}
 
     def moved(amount: float) -> Weights:
         return {name: weights[name] + np.float32(amount) * signs[name] for name in signs}

@@ -19,29 +19,55 @@ from tonotope.scenes.scene import NO_ROOM, Mixture, convolve, mix, render, rms
 # The paper's recordings are TIMIT's, which last 3 s on average.
 _PAPER_FILE_SAMPLES = 3 * SAMPLE_RATE_HZ
 VARIED_SAMPLES = 4 * SAMPLE_RATE_HZ
+_CROWD_NOISES = ("babble", "restaurant", "cafeteria")
 
 
 def paper_mixtures(corpus: Corpus, count: int, seed: int) -> Iterator[Mixture]:
     """The paper's training conditions, balanced, on the loudest 3 s of each recording."""
     for scene in draw_scenes(corpus, "train", count, seed):
         speech = read_audio(corpus.root / scene.speech).samples
-        starts = range(0, max(1, len(speech) - _PAPER_FILE_SAMPLES), SAMPLE_RATE_HZ // 2)
-        yield render(scene, corpus.root, max((speech[s : s + _PAPER_FILE_SAMPLES] for s in starts), key=rms))
+        yield render(scene, corpus.root, _loudest_part(speech, _PAPER_FILE_SAMPLES))
+
+
+def babble_pairs(corpus: Corpus, split: str, count: int, rng: np.random.Generator) -> list[tuple[Floats, Floats]]:
+    """Two seconds each of speech and of crowd noise, heard from the front in an anechoic room if there is one."""
+    utterances, noises, length = corpus.utterances(split), corpus.noises(split, paper_only=False), 2 * SAMPLE_RATE_HZ
+    noises = [noise for noise in noises if Path(noise.name).stem.lower() in _CROWD_NOISES] or noises
+    rooms = [load_room(corpus.root / room) for room in corpus.training_rooms() if "anechoic" in room.lower()]
+    responses = [room.response(0) for room in rooms if room.has(0)] or [np.ones(1, np.float32)]
+    pairs = []
+    for index in np.resize(rng.permutation(len(utterances)), count):
+        noise, response = noises[rng.integers(len(noises))], responses[rng.integers(len(responses))]
+        recording = load_noise(noise.name, corpus.root)[noise.start : noise.stop]
+        speech = noise_piece(_loudest_part(read_audio(utterances[index].path).samples, length), 0, length)
+        crowd = noise_piece(recording, int(rng.integers(len(recording))), length)
+        pairs.append((convolve(speech, response), convolve(crowd, response)))
+    return pairs
+
+
+def _loudest_part(speech: Floats, length: int) -> Floats:
+    starts = range(0, max(1, len(speech) - length), SAMPLE_RATE_HZ // 2)
+    return max((speech[start : start + length] for start in starts), key=rms)
 
 
 class VariedMixtures:
     """Four-second mixtures with changed voices, microphones, rooms and noises, from the train split."""
 
-    def __init__(self, corpus: Corpus, snr_range_db: tuple[float, float], clean_share: float) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        snr_range_db: tuple[float, float],
+        clean_share: float,
+        clean_range_db: tuple[float, float] = (30, 70),
+    ) -> None:
         self._corpus = corpus
         self._utterances = corpus.utterances("train")
         self._noises = corpus.noises("train", paper_only=False)
         self._rooms = {
-            room: measured_azimuths(corpus, room, TEST_CONDITIONS.azimuths_deg)
-            for room in corpus.training_rooms()
+            room: measured_azimuths(corpus, room, TEST_CONDITIONS.azimuths_deg) for room in corpus.training_rooms()
         }
         self._snr_range_db = snr_range_db
-        self._clean_share = clean_share
+        self._clean_share, self._clean_range_db = clean_share, clean_range_db
 
     def draw(self, rng: np.random.Generator) -> Mixture:
         is_clean = rng.random() < self._clean_share
@@ -53,7 +79,7 @@ class VariedMixtures:
             reverberation_s = rng.uniform(0.2, 1.0) if rng.random() < 0.35 else 0
             speech = convolve(speech, self._response(room, reverberation_s, rng))
             noise = convolve(noise, self._response(room, reverberation_s, rng))
-        snr_db = rng.uniform(30, 70) if is_clean else rng.uniform(*self._snr_range_db)
+        snr_db = rng.uniform(*(self._clean_range_db if is_clean else self._snr_range_db))
         return mix(_recolour(speech, 2.5, rng), _recolour(noise, 4, rng), snr_db)
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:

@@ -43,11 +43,16 @@ def sigmoid(values: Array) -> Array:
 def soft_selection(values: Array, floor: float, maxima: int, softness: float) -> Array:
     """By how many `softness` each value lies above (or below) what it takes to be among the maxima."""
     fixed = jax.lax.stop_gradient(values)
-    rank = sum(fixed[..., band, None] > fixed for band in range(values.shape[-1]))
+    rank = sum((fixed[..., band, None] > fixed).astype(fixed.dtype) for band in range(values.shape[-1]))
     last_kept = jnp.where(rank < maxima, fixed, jnp.inf).min(-1, keepdims=True)
     first_dropped = jnp.where(rank >= maxima, fixed, -jnp.inf).max(-1, keepdims=True)
     # A kept band competes with the best of the others, and any other with the least of the kept.
     return (values - jnp.maximum(jnp.where(rank < maxima, first_dropped, last_kept), floor)) / softness
+
+
+def loudness_error(coded: Array, uncoded: Array) -> Array:
+    """STOI cannot hear level, so this holds each excerpt's summed magnitudes. Near-empty ones hardly count."""
+    return jnp.square(jnp.log((coded.sum((1, 2)) + 50) / (uncoded.sum((1, 2)) + 50))).mean()
 
 
 def orthogonalised_optimiser(peak_rate: float, steps: int) -> optax.GradientTransformation:

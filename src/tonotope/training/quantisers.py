@@ -37,4 +37,4 @@ def lloyd_max(values: Floats, size: int) -> Floats:
         cuts = np.concatenate([[0], np.searchsorted(ordered, (levels[1:] + levels[:-1]) / 2), [len(ordered)]])
         counts = np.diff(cuts)
         levels = np.where(counts > 0, np.diff(running_sums[cuts]) / np.maximum(counts, 1), levels)
-    return levels.astype(np.float32)
+    return np.asarray(levels, np.float32)

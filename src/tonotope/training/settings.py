@@ -1,9 +1,10 @@
 """What each kind of training can be told. Importing this needs no JAX."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from tonotope.errors import ModelError
 from tonotope.settings import Settings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
@@ -42,7 +43,11 @@ class DaeSettings(Settings):
     kw_perturbation: Rate = 0.0129  # the paper's c
 
 
-DEFAULT_DAE_RECIPE = {"off_input": -0.1, "epochs": 20, "vstoi_steps": 8000, "steps": 0}
+# Table II's steps are large enough to undo the earlier stages, so Kiefer-Wolfowitz only polishes here.
+DEFAULT_DAE_RECIPE: dict[str, Any] = {
+    "recipe": "default", "off_input": -0.1, "epochs": 20, "vstoi_steps": 8000,
+    "steps": 200, "kw_stability": 1e9, "kw_perturbation": 0.001,
+}  # fmt: skip
 
 
 class StreamSettings(Settings):
@@ -51,14 +56,83 @@ class StreamSettings(Settings):
     start_from: str | None = None
     mixtures: Count = 2000
     # Short excerpts, on fidelity alone
-    warm_up_steps: Steps = 6000
+    warm_up_steps: Steps = 1200
     # Long excerpts, with the differentiable VSTOI
-    steps: Steps = 8000
+    steps: Steps = 4000
     learning_rate: Rate = 0.002
+    # The weights of the loss's terms
     vstoi_weight: float = Field(4, ge=0)
     extended_share: float = Field(0.7, ge=0)
-    selection_weight: float = Field(3, ge=0)
-    drive_weight: float = Field(0.15, ge=0)
-    estimate_weight: float = Field(0.3, ge=0)
+    selection_weight: float = Field(7, ge=0)
+    drive_weight: float = Field(0.1, ge=0)
+    estimate_weight: float = Field(0.7, ge=0)
+    estimate_selection_weight: float = Field(1.5, ge=0)
     loudness_weight: float = Field(3, ge=0)
-    recovery_weight: float = Field(1, ge=0)
+    recovery_weight: float = Field(7, ge=0)
+
+
+class DenoiserSettings(Settings):
+    size: int = Field(80, ge=16, le=256, multiple_of=16)
+    # Mixtures are drawn afresh as training goes, a pool of this size at a time.
+    mixtures: Count = 800
+    steps: Steps = 12000
+    learning_rate: Rate = 0.003
+    extended_share: float = Field(0.5, ge=0)
+    # Hold the output near the clean speech's pattern in noise, and near the input's where there is none.
+    noisy_weight: float = Field(0.02, ge=0)
+    quiet_weight: float = Field(1, ge=0)
+    loudness_weight: float = Field(1, ge=0)
+
+
+class CisfSettings(Settings):
+    """The defaults are the paper's. Several pairs of `hidden` sizes make a sweep, whose best on dev is kept."""
+
+    hidden: tuple[tuple[Size, Size], ...] = Field(((8, 24),), min_length=1)
+    files: Count = 200
+    snr_db: float = 0
+    learning_rate: Rate = 0.01
+    # The three stopping rules
+    epochs: int = Field(700, ge=1)
+    min_gradient: float = Field(1e-6, ge=0)
+    min_error: float = Field(1e-5, ge=0)
+    # Keep the epoch that is best on dev instead of the last
+    generalisation_peak: bool = False
+
+
+_SETTINGS_OF_FAMILY: dict[str, type[Settings]] = {
+    "vq-dae": DaeSettings,
+    "sq-dae": DaeSettings,
+    "msq-dae": DaeSettings,
+    "stream": StreamSettings,
+    "denoiser": DenoiserSettings,
+    "cisf": CisfSettings,
+}
+_BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "stream": (2, 12)}
+
+
+def parse_name(text: str) -> ModelName:
+    family, _, bits = text.lower().rpartition("-")
+    if text.lower() in ("denoiser", "cisf"):
+        return ModelName(text.lower())
+    if family not in _BIT_RANGES or not bits.isdecimal():
+        raise ModelError(f"cannot train {text!r}; choose vq-dae-B, sq-dae-B, msq-dae-B, stream-B, denoiser or cisf")
+    fewest, most = _BIT_RANGES[family]
+    if not fewest <= int(bits) <= most:
+        raise ModelError(f"{text}: {family} takes {fewest} to {most} bits")
+    return ModelName(family, int(bits))
+
+
+def settings_for(names: list[ModelName], changes: dict[str, Any]) -> Settings:
+    kind, *others = {_SETTINGS_OF_FAMILY[name.family] for name in names}
+    if others:
+        raise ModelError("only codecs of one kind can be trained together")
+    if kind is not DaeSettings:
+        # CISF's one recipe is its paper's.
+        if changes.get("recipe") == "default" or (kind is CisfSettings and changes.get("recipe") == "paper"):
+            changes = {key: value for key, value in changes.items() if key != "recipe"}
+        return kind(**changes)
+    settings = DaeSettings(**({} if changes.get("recipe") == "paper" else DEFAULT_DAE_RECIPE) | changes)
+    for name in names:
+        if name.family != "vq-dae" and (name.bits % settings.latents or name.bits > 12 * settings.latents):
+            raise ModelError(f"{name}: the bits must be a multiple of the {settings.latents} latents, at most 12 each")
+    return settings

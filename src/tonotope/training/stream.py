@@ -10,8 +10,8 @@ import optax
 from jax import Array
 
 from tonotope.audio import Floats
+from tonotope.codecs.interface import Flags
 from tonotope.codecs.link import Link, OpenLink
-from tonotope.codecs.predictor import HEAD_GAIN
 from tonotope.codecs.registry import load_codec
 from tonotope.codecs.stream import FAMILY, StreamCodec, to_drives
 from tonotope.codecs.word_search import Costs
@@ -21,18 +21,19 @@ from tonotope.models.model import Model
 from tonotope.training.examples import Example, Excerpts, score_codec, stimulate_all, varied_examples
 from tonotope.training.job import Job
 from tonotope.training.networks import Learner, Parameters, as_weights, new_layer, orthogonalised_optimiser
-from tonotope.training.rivals import rivals
 from tonotope.training.settings import ModelName, StreamSettings
 from tonotope.training.stream_gradient import Recorder
 from tonotope.training.stream_loss import StreamLoss
+from tonotope.training.vstoi import DifferentiableVstoi
 
 # Chosen on the dev scenes
 COSTS = Costs(
-    flat_weight=0.5, relative_weight=0.3, stoi_weight=0.1, undershoot_share=0.02, off_margin=0.08,
-    selection_price=0.15, stoi_price=0.01, full_frame_price=1.0, border_gap=0.03, border_width=0.2,
-    memory_rate=0.008, error_feedback=0.1, error_decay=0.7,
+    flat_weight=0.5, relative_weight=0.4, stoi_weight=0.06, undershoot_share=0.008, off_margin=0.08,
+    selection_price=0.26, stoi_price=0.01, full_frame_price=0.9, border_gap=0.035, border_width=0.2,
+    memory_rate=0.008, error_feedback=0.12, error_decay=0.7,
 )  # fmt: skip
-_WARM_UP_FRAMES = 24
+_LEAD_FRAMES = 24
+_IMPAIRED_ROWS = 8
 
 
 def train(job: Job, names: list[ModelName], settings: StreamSettings) -> Iterator[Model]:
@@ -60,8 +61,8 @@ class StreamTrainer:
     dev: list[Example]
 
     def train(self, parameters: Parameters) -> Model:
-        parameters = self._stage("warm-up", parameters, self.settings.warm_up_steps, 0.15, 32, with_vstoi=False)
-        return self.model(self._stage("vstoi", parameters, self.settings.steps, 0.75, 12, with_vstoi=True))
+        parameters = self._stage("warm-up", parameters, self.settings.warm_up_steps, 0.15, 24, with_vstoi=False)
+        return self.model(self._stage("vstoi", parameters, self.settings.steps, 0.6, 16, with_vstoi=True))
 
     def model(self, parameters: Parameters) -> Model:
         search = {"costs": np.array(COSTS), "importance": band_importance(self.job.map)}
@@ -71,21 +72,21 @@ class StreamTrainer:
         self, label: str, parameters: Parameters, steps: int, excerpt_s: float, batch_size: int, with_vstoi: bool
     ) -> Parameters:
         map, recorder = self.job.map, Recorder()
-        excerpts = Excerpts(self.examples, excerpt_s, _WARM_UP_FRAMES, with_vstoi)
-        loss = StreamLoss(self.settings, map, band_importance(map), excerpts.vstoi)
+        excerpts = Excerpts(self.examples, excerpt_s, _LEAD_FRAMES)
+        vstoi = DifferentiableVstoi(excerpts.origin) if with_vstoi else None
+        loss = StreamLoss(self.settings, map, band_importance(map), vstoi)
         loss_and_gradients = jax.jit(jax.value_and_grad(loss, argnums=(0, 1)))
         optimiser = orthogonalised_optimiser(self.settings.learning_rate, steps)
         update = _compiled_update(optimiser)
 
         def advance(learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, Array]:
-            model, batch = self.model(learner[0]), excerpts.draw(batch_size, rng)
-            drives = to_drives(batch.magnitudes, map)
-            lost = [_draw_losses(row, excerpts.frame_count, rng) for row in range(batch_size)]
-            trace = recorder.record(StreamCodec(model), drives, lost, _WARM_UP_FRAMES)
-            priorities = trace.estimates[:, 2:] + HEAD_GAIN * trace.heads[:, 1:, -map.band_count :]
+            model, (magnitudes, cleans) = self.model(learner[0]), excerpts.draw(batch_size, rng)
+            drives = to_drives(magnitudes, map)
+            lost = np.array([_draw_losses(row, excerpts.frame_count, rng) for row in range(_IMPAIRED_ROWS)])
+            trace = recorder.record(StreamCodec(model), drives, lost, _LEAD_FRAMES)
             direct = {name: learner[0][name] for name in ("codebook", "carry")}
             value, (gradients, at_heads) = loss_and_gradients(
-                direct, trace.heads, trace, drives[:, _WARM_UP_FRAMES:], rivals(priorities, 0, map.maxima), batch.targets
+                direct, trace.heads, trace, drives[:, _LEAD_FRAMES:], vstoi and vstoi.prepare(cleans)
             )
             through_time = recorder.gradients(np.asarray(at_heads))
             summed = {name: through_time[name] + np.asarray(gradients.get(name, np.float32(0))) for name in learner[0]}
@@ -109,14 +110,12 @@ def _compiled_update(optimiser: optax.GradientTransformation) -> Callable[[Learn
     return jax.jit(update)
 
 
-def _draw_losses(row: int, frame_count: int, rng: np.random.Generator) -> np.ndarray | None:
-    """Of every six decoders, one joins late and one also loses packets."""
-    if row % 3:
-        return None
+def _draw_losses(row: int, frame_count: int, rng: np.random.Generator) -> Flags:
+    """Of every eight impaired decoders, two only join late and six also lose packets."""
     link = Link(
-        loss_rate=0.06 * (row % 2),
-        packet_frames=rng.choice([1, 2, 4, 4, 4, 8]),
-        burstiness=rng.uniform(0, 0.4),
+        loss_rate=0.1 * (row % 8 >= 2),
+        packet_frames=rng.choice([2, 4, 4, 4, 4, 8]),
+        burstiness=rng.uniform(0, 0.3),
         seed=rng.integers(1 << 31),
     )
     return OpenLink(link).lost(frame_count)
@@ -140,4 +139,6 @@ def _initial_parameters(name: ModelName, settings: StreamSettings, map: Map, rng
     empty, *words, lost = parameters["codebook"]
     resized = np.resize(rng.permutation(words), (rows - 2, bands))
     resized[len(words) :] += rng.normal(0, 0.5 * np.std(words), resized[len(words) :].shape)
-    return parameters | {"codebook": np.vstack([empty, resized, lost]) if len(words) != rows - 2 else parameters["codebook"]}
+    return parameters | {
+        "codebook": np.vstack([empty, resized, lost]) if len(words) != rows - 2 else parameters["codebook"]
+    }

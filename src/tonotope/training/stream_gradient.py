@@ -10,126 +10,139 @@ from typing import NamedTuple
 import numpy as np
 
 from tonotope.audio import Floats
-from tonotope.codecs.predictor import ESTIMATE, HEADS, HIDDEN, INPUTS, Predictor, advance, new_state
+from tonotope.codecs.interface import Flags
+from tonotope.codecs.predictor import EARLIER_ESTIMATE, ESTIMATE, HEADS, HIDDEN, INPUTS, Predictor, advance, new_states
 from tonotope.codecs.stream import StreamCodec
-from tonotope.codecs.word_search import WordSearch, choose_word, new_memory
+from tonotope.codecs.word_search import WordSearch, choose_word, new_memories
 from tonotope.codecs.words import Indices
-from tonotope.numerics.lanes import WIDTH, kernel, load, multiply_add, sigmoid, store, tanh
-from tonotope.numerics.layers import dense, pack_dense
+from tonotope.numerics.lanes import WIDTH, inlined, kernel, load, multiply_add, sigmoid, store, tanh
+from tonotope.numerics.layers import aligned_zeros, dense, pack_dense
 
 
 class Trace(NamedTuple):
-    """What a batch of decoders did. All but `words` start with the frame before the first."""
+    """What a batch of decoders did: first one that follows each encoder, then the impaired ones."""
 
-    words: Indices  # (batch, frames), with -1 for a lost one
-    heads: Floats  # (batch, frames + 1, 4 * bands)
-    estimates: Floats  # (batch, frames + 2, bands), from two frames before
-    encoder_estimates: Floats  # (batch, frames, bands)
+    words: Indices  # (decoders, frames), with -1 for a lost one
+    heads: Floats  # (decoders, frames + 1, 4 * bands), from the frame before the first
+    estimates: Floats  # (decoders, frames + 2, bands), from two frames before
 
 
 class Recorder:
     def __init__(self) -> None:
-        self._tapes = np.zeros(0, np.float32)
+        self._tapes: Floats = np.zeros(0, np.float32)
 
-    def record(self, codec: StreamCodec, drives: Floats, lost: list[np.ndarray | None], warm_up: int) -> Trace:
-        """Code (batch, warm_up + frames, bands) drives. Where `lost` has flags, the decoder joins after the
-        warm-up and misses those words. Elsewhere it is the encoder's own."""
-        predictor, bands = codec.predictor, codec.map.band_count
-        shape = (len(drives), drives.shape[1] + 1, len(new_state(predictor)))
+    def record(self, codec: StreamCodec, drives: Floats, lost: Flags, lead: int) -> Trace:
+        """Code (batch, lead + frames, bands) drives. The first `len(lost)` links get a second decoder, which
+        joins after the lead and misses the flagged words. Every other one starts in an unrelated state."""
+        predictor, bands, links = codec.predictor, codec.map.band_count, len(drives)
+        states = new_states(predictor, links)
+        shape = (links + len(lost), drives.shape[1] + 1, states.shape[1])
         if self._tapes.shape != shape:
-            self._tapes = np.zeros(shape, np.float32)
-        words = np.empty(drives.shape[:2], np.int64)
-        encoder_estimates = np.empty_like(drives[:, warm_up:])
-        for row, tape in enumerate(self._tapes):
-            _encode(drives[row], predictor, codec.search, new_state(predictor), new_memory(codec.search), words[row], tape)
-            encoder_estimates[row] = tape[warm_up + 1 :, ESTIMATE : ESTIMATE + bands]
-            if lost[row] is not None:
-                words[row, warm_up:][lost[row]] = -1
-                tape[warm_up - 1] = 0
-                _decode(words[row, warm_up:], predictor, new_state(predictor), tape[warm_up:])
-        self._codec, self._words, self._tape = codec, words[:, warm_up:], self._tapes[:, warm_up:]
-        estimates = self._tapes[:, warm_up - 1 :, ESTIMATE : ESTIMATE + bands].copy()
-        return Trace(self._words, self._tape[:, :, HEADS : HEADS + 4 * bands].copy(), estimates, encoder_estimates)
+            self._tapes = aligned_zeros(*shape)
+        tapes = self._tapes
+        words = _encode(drives, predictor, codec.search, states, new_memories(codec.search, links), tapes)[lead:]
 
-    def gradients(self, head_gradients: Floats) -> dict[str, Floats]:
+        heard = np.where(lost.T, -1, words[:, : len(lost)])
+        joiners = new_states(predictor, len(lost))
+        joiners[1::2] = states[::-1][1 : len(lost) : 2]
+        estimates = tapes[:, lead - 1 :, ESTIMATE : ESTIMATE + bands]
+        estimates[links:, 0] = joiners[:, EARLIER_ESTIMATE : EARLIER_ESTIMATE + bands]
+        _decode(np.ascontiguousarray(heard), predictor, joiners, tapes[links:], lead)
+        self._codec, self._words, self._lead = codec, np.vstack([words.T, heard.T]).copy(), lead
+        return Trace(self._words, tapes[:, lead:, HEADS : HEADS + 4 * bands].copy(), estimates.copy())
+
+    def gradients(self, at_heads: Floats) -> dict[str, Floats]:
         """For the last recording, from the loss's gradient with respect to its heads."""
         weights, predictor = self._codec.model.weights, self._codec.predictor
         bands, size = predictor.band_count, predictor.hidden_size
         found = {name: np.zeros_like(values) for name, values in weights.items()}
+        at_outputs = (at_heads.reshape(-1, 4 * bands) @ weights["heads.weights"].T).reshape(len(at_heads), -1, size)
+        tapes = self._tapes[:, self._lead :]
+        found["heads.weights"] = np.sum(tapes[..., HIDDEN : HIDDEN + size].swapaxes(1, 2) @ at_heads, axis=0)
+        found["heads.bias"] = at_heads.sum(axis=(0, 1))
+
+        inputs, hidden = tapes[:, 1:, INPUTS : INPUTS + 3 * bands + 1], tapes[:, :-1, HIDDEN : HIDDEN + size]
         transposed = pack_dense(weights["hidden.weights"].T, np.zeros(size))
-        for tape, words, at_heads in zip(self._tape, self._words, head_gradients, strict=True):
-            hidden = tape[:, HIDDEN : HIDDEN + size]
-            at_inputs, at_hidden = _backward(tape, at_heads @ weights["heads.weights"].T, transposed)
-            layers = {
-                "heads": (hidden, at_heads),
-                "inputs": (tape[1:, INPUTS : INPUTS + 3 * bands + 1], at_inputs),
-                "hidden": (hidden[:-1], at_hidden),
-            }
-            for name, (inputs, at_outputs) in layers.items():
-                found[f"{name}.weights"] += inputs.T @ at_outputs
-                found[f"{name}.bias"] += np.ones(len(inputs), np.float32) @ at_outputs
-            _add_rows(found["codebook"], words, at_inputs @ weights["inputs.weights"][2 * bands : 3 * bands].T)
+        at_inputs, at_hidden = _backward(self._tapes, self._lead, at_outputs, transposed)
+        for name, values, gradients in (("inputs", inputs, at_inputs), ("hidden", hidden, at_hidden)):
+            found[f"{name}.weights"] = np.sum(values.swapaxes(1, 2) @ gradients, axis=0)
+        by_word = _sum_by_word(at_inputs, self._words, len(weights["codebook"]))
+        found["inputs.bias"], found["hidden.bias"] = by_word.sum(axis=0), np.einsum("lfc->c", at_hidden)
+        found["codebook"] = by_word @ weights["inputs.weights"][2 * bands : 3 * bands].T
         return found
 
 
-@kernel
-def _copy(source: Floats, target: Floats) -> None:
-    for at in range(0, len(source), WIDTH):
-        store(target, at, load(source, at))
+@inlined
+def _record(states: Floats, tapes: Floats, frame: int) -> None:
+    size = states.shape[1]
+    for link in range(len(states)):
+        for lane in range(0, size, WIDTH):
+            store(tapes, (link * tapes.shape[1] + frame) * size + lane, load(states, link * size + lane))
 
 
 @kernel
 def _encode(
-    drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, memory: Floats, words: Indices, tape: Floats
-) -> None:
-    _copy(state, tape[0])
-    for frame in range(len(drives)):
-        words[frame] = choose_word(search, memory, state, drives[frame])
-        advance(predictor, state, words[frame])
-        _copy(state, tape[frame + 1])
-
-
-@kernel
-def _decode(words: Indices, predictor: Predictor, state: Floats, tape: Floats) -> None:
-    _copy(state, tape[0])
+    drives: Floats, predictor: Predictor, search: WordSearch, states: Floats, memories: Floats, tapes: Floats
+) -> Indices:
+    """Gives the words as (frames, links)."""
+    words = np.empty((drives.shape[1], len(drives)), np.int64)
+    _record(states, tapes, 0)
     for frame in range(len(words)):
-        advance(predictor, state, words[frame])
-        _copy(state, tape[frame + 1])
+        for link in range(len(drives)):
+            words[frame, link] = choose_word(search, memories[link], states[link], drives[link, frame])
+        advance(predictor, states, words[frame])
+        _record(states, tapes, frame + 1)
+    return words
 
 
 @kernel
-def _add_rows(table: Floats, rows: Indices, values: Floats) -> None:
-    for index, row in enumerate(rows):
-        for column in range(values.shape[1]):
-            table[row, column] += values[index, column]
+def _decode(words: Indices, predictor: Predictor, states: Floats, tapes: Floats, lead: int) -> None:
+    _record(states, tapes, lead)
+    for frame in range(len(words)):
+        advance(predictor, states, words[frame])
+        _record(states, tapes, lead + frame + 1)
 
 
 @kernel
-def _backward(tape: Floats, at_outputs: Floats, transposed: Floats) -> tuple[Floats, Floats]:
+def _sum_by_word(values: Floats, words: Indices, row_count: int) -> Floats:
+    sums = np.zeros((row_count, values.shape[2]), np.float32)
+    for link in range(len(words)):
+        for frame in range(words.shape[1]):
+            row, added = sums[words[link, frame]], values[link, frame]
+            for lane in range(0, len(row), WIDTH):
+                store(row, lane, load(row, lane) + load(added, lane))
+    return sums
+
+
+@kernel
+def _backward(tapes: Floats, lead: int, at_outputs: Floats, transposed: Floats) -> tuple[Floats, Floats]:
     """Gradients at the GRU's two affine maps, from those at its output in each frame."""
-    frames, stride, size = len(tape) - 1, tape.shape[1], at_outputs.shape[1]
-    at_inputs, at_hidden = np.empty((frames, 3 * size), np.float32), np.empty((frames, 3 * size), np.float32)
-    kept, through_gates = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    links, frames, size = at_outputs.shape[0], at_outputs.shape[1] - 1, at_outputs.shape[2]
+    at_inputs = np.empty((links, frames, 3 * size), np.float32)
+    at_hidden = np.empty_like(at_inputs)
+    kept, through_gates = np.zeros((links, size), np.float32), np.zeros((links, size), np.float32)
     for frame in range(frames - 1, -1, -1):
-        for lane in range(0, size, WIDTH):
-            earlier = load(tape, frame * stride + HIDDEN + lane)
-            inputs = (frame + 1) * stride + HIDDEN + size + lane
-            hidden = inputs + 3 * size
-            reset = sigmoid(load(tape, inputs) + load(tape, hidden))
-            update = sigmoid(load(tape, inputs + size) + load(tape, hidden + size))
-            recalled = load(tape, hidden + 2 * size)
-            candidate = tanh(multiply_add(reset, recalled, load(tape, inputs + 2 * size)))
+        for link in range(links):
+            before = (link * tapes.shape[1] + lead + frame) * tapes.shape[2] + HIDDEN
+            for lane in range(0, size, WIDTH):
+                inputs = before + tapes.shape[2] + size + lane
+                hidden, own = inputs + 3 * size, link * size + lane
+                reset = sigmoid(load(tapes, inputs) + load(tapes, hidden))
+                update = sigmoid(load(tapes, inputs + size) + load(tapes, hidden + size))
+                recalled = load(tapes, hidden + 2 * size)
+                candidate = tanh(multiply_add(reset, recalled, load(tapes, inputs + 2 * size)))
 
-            gradient = load(at_outputs, (frame + 1) * size + lane) + load(kept, lane) + load(through_gates, lane)
-            at_candidate = gradient * update * (1.0 - candidate * candidate)
-            at_update = gradient * (candidate - earlier) * update * (1.0 - update)
-            at_reset = at_candidate * recalled * reset * (1.0 - reset)
-            store(kept, lane, gradient * (1.0 - update))
-            at = frame * 3 * size + lane
-            for gradients in (at_inputs, at_hidden):
-                store(gradients, at, at_reset)
-                store(gradients, at + size, at_update)
-            store(at_inputs, at + 2 * size, at_candidate)
-            store(at_hidden, at + 2 * size, at_candidate * reset)
-        dense(at_hidden[frame], transposed, through_gates)
+                gradient = load(at_outputs, (link * (frames + 1) + frame + 1) * size + lane)
+                gradient += load(kept, own) + load(through_gates, own)
+                at_candidate = gradient * update * (1.0 - candidate * candidate)
+                at_update = gradient * (candidate - load(tapes, before + lane)) * update * (1.0 - update)
+                at_reset = at_candidate * recalled * reset * (1.0 - reset)
+                store(kept, own, gradient * (1.0 - update))
+                at = (link * frames + frame) * 3 * size + lane
+                for gradients in (at_inputs, at_hidden):
+                    store(gradients, at, at_reset)
+                    store(gradients, at + size, at_update)
+                store(at_inputs, at + 2 * size, at_candidate)
+                store(at_hidden, at + 2 * size, at_candidate * reset)
+        dense(at_hidden.reshape(links, -1), frame * 3 * size, transposed, through_gates, 0)
     return at_inputs, at_hidden

@@ -116,7 +116,7 @@ def _resample(samples: Array) -> Array:
     after = (blocks + 1) * bands.BLOCK_IN - length - bands.RESAMPLE_LEAD
     padded = jnp.pad(samples, ((0, 0), (bands.RESAMPLE_LEAD, after))).reshape(batch, -1, bands.BLOCK_IN)
     windows = jnp.concatenate([padded[:, :-1], padded[:, 1:]], axis=2)
-    return (windows @ bands.resampling_matrix()).reshape(batch, -1, bands.HOP)
+    return jnp.reshape(windows @ bands.resampling_matrix(), (batch, -1, bands.HOP))
 
 
 def _segments(envelopes: Array) -> Array:

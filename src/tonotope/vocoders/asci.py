@@ -11,9 +11,7 @@ from tonotope.pattern import Origin
 _BLOCK_FRAMES = 4096
 
 
-def simulate(
-    amplitudes: Floats, samples: Floats, origin: Origin, carriers_hz: NDArray[np.float64]
-) -> Floats:
+def simulate(amplitudes: Floats, samples: Floats, origin: Origin, carriers_hz: NDArray[np.float64]) -> Floats:
     """Sines over frames of two hops, each with the input's phase at its band frequency, overlap-added."""
     if len(samples) != origin.sample_count:
         raise AudioError(f"the audio has {len(samples)} samples, and the pattern is of {origin.sample_count}")

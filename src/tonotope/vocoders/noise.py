@@ -36,5 +36,7 @@ def _modulate(envelopes: Floats, previous: Floats, carriers: Floats, hop: int, p
             start, end = envelopes[frame - 1, band] if frame else previous[band], envelopes[frame, band]
             for offset in range(hop if start + end > 0 else 0):
                 at = frame * hop + offset
-                samples[at] += (start + (end - start) * offset / hop) * carriers[band, (position + at) % _PERIOD_SAMPLES]
+                samples[at] += (start + (end - start) * offset / hop) * carriers[
+                    band, (position + at) % _PERIOD_SAMPLES
+                ]
     return samples

@@ -62,7 +62,7 @@ def _synthesise(envelopes: Floats, previous: Floats, carriers: _Carriers, phasor
     frames, bands = envelopes.shape
     hop, cells, before = carriers.hop_samples, with_slack(envelopes), with_slack(previous)
     turn_cosines, turn_sines, cosines, sines = carriers.turn[0], carriers.turn[1], phasors[0], phasors[1]
-    samples = np.empty(frames * hop + carriers.pieces.shape[1], np.float32)
+    samples = np.empty(frames * hop + len(carriers.pieces) * WIDTH, np.float32)
     phases = np.zeros((2, _BLOCK_FRAMES, 2 * WIDTH), np.float32)
     amounts = np.zeros((_BLOCK_FRAMES, 3 * bands + 2 * WIDTH), np.float32)
     for first in range(0, frames, _BLOCK_FRAMES):

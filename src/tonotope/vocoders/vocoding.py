@@ -24,7 +24,9 @@ class VocoderStream:
 
     def __init__(self, vocoder: Vocoder, map: Map, delay_samples: int, limit: bool = True) -> None:
         if vocoder.name == "asci":
-            raise AudioError("the asci vocoder takes its phases from the whole input audio, so it cannot work from a pattern or stream alone")
+            raise AudioError(
+                "the asci vocoder takes its phases from the whole input audio, and has only a pattern here"
+            )
         self._growth, self._cochlea = loudness_growth(map), Cochlea(map, vocoder)
         self._output = OutputStage(map) if limit else None
         self._synthesiser: Synthesiser

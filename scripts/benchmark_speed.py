@@ -1,0 +1,122 @@
+"""Speed as ratios in one run, on one thread and 10 s of audio.
+
+python scripts/benchmark_speed.py [RECORDING]
+"""
+
+import ctypes
+import ctypes.util
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import numpy as np
+import plain_numpy
+import pystoi
+import scipy.signal
+from threadpoolctl import threadpool_limits
+
+import tonotope as tt
+from tonotope.cli.run import SAMPLE
+
+SAMPLE_COUNT = 160_000
+
+
+def race(ours: Callable[[], object], theirs: Callable[[], object], rounds: int = 15) -> tuple[float, float]:
+    """The best time of each, taking turns so that both meet the same machine."""
+    times_s = []
+    for job in [ours, theirs] * rounds:
+        start = time.perf_counter()
+        job()
+        times_s.append(time.perf_counter() - start)
+    return min(times_s[0::2]), min(times_s[1::2])
+
+
+def opus_round_trip(samples: np.ndarray) -> Callable[[], None]:
+    """libopus itself, since PyAV's packets and frames would flatter us. 32 kbit/s, 5 ms, default complexity."""
+    bundled = sorted(Path(av.__file__).parents[1].glob("av.libs/libopus*"))
+    opus = ctypes.CDLL(str(bundled[0]) if bundled else ctypes.util.find_library("opus"))
+    opus.opus_encoder_create.restype = opus.opus_decoder_create.restype = ctypes.c_void_p
+    application_audio, set_bitrate = 2049, 4002
+    encoder = ctypes.c_void_p(opus.opus_encoder_create(16000, 1, application_audio, None))
+    decoder = ctypes.c_void_p(opus.opus_decoder_create(16000, 1, None))
+    opus.opus_encoder_ctl(encoder, set_bitrate, 32000)
+    frames = [(ctypes.c_float * 80)(*frame) for frame in samples.reshape(-1, 80)]
+    packet, output = ctypes.create_string_buffer(1000), (ctypes.c_float * 80)()
+
+    def round_trip() -> None:
+        for frame in frames:
+            size = opus.opus_encode_float(encoder, frame, 80, packet, 1000)
+            if opus.opus_decode_float(decoder, packet, size, output, 80, 0) != 80:
+                raise RuntimeError("libopus failed")
+
+    return round_trip
+
+
+def scipy_cis(cis: tt.CIS, samples: np.ndarray) -> np.ndarray:
+    emphasised = scipy.signal.sosfilt(cis.filters.preemphasis, samples)
+    bands = [np.abs(scipy.signal.sosfilt(sections, emphasised)) for sections in cis.filters.band_passes]
+    return scipy.signal.sosfilt(cis.filters.low_pass, bands)
+
+
+def push_times_us(push: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> tuple[list, np.ndarray]:
+    outputs, times_ns = [], []
+    for value in inputs:
+        start = time.perf_counter_ns()
+        outputs.append(push(value))
+        times_ns.append(time.perf_counter_ns() - start)
+    return outputs, np.percentile(times_ns, [50, 99.9]) / 1000
+
+
+def main(recording: str | Path = SAMPLE) -> None:
+    speech = np.resize(tt.read_audio(recording).samples, SAMPLE_COUNT).astype(float)
+    mixture = speech + 0.3 * speech.std() * np.random.default_rng(0).standard_normal(SAMPLE_COUNT)
+    mixture /= np.abs(mixture).max()
+    clean, noisy = tt.Audio(speech), tt.Audio(mixture)
+    ace, denoising, cis, codec, scorer = (
+        tt.ACE(),
+        tt.ACE(denoise=True),
+        tt.CIS(),
+        tt.load_codec(),
+        tt.VstoiScorer(clean),
+    )
+    pattern = ace.process(noisy)
+    races = [
+        ("`stoi`", "pystoi", 12, lambda: tt.stoi(clean, noisy), lambda: pystoi.stoi(speech, mixture, 16000)),
+        (
+            "`VstoiScorer`",
+            "plain NumPy",
+            40,
+            lambda: scorer(pattern),
+            lambda: plain_numpy.vstoi(speech, pattern.magnitudes),
+        ),
+        ("ACE", "plain NumPy", 4, lambda: ace.process(noisy), lambda: plain_numpy.ace(mixture)),
+        (
+            f"ACE, `{codec.name}` there and back",
+            "libopus",
+            1,
+            lambda: codec.decode(codec.encode(ace.process(noisy))),
+            opus_round_trip(mixture),
+        ),
+        ("CIS", "its filters in `sosfilt`", 1, lambda: cis.process(noisy), lambda: scipy_cis(cis, mixture)),
+        ("ACE with the denoiser", "ACE alone", None, lambda: denoising.process(noisy), lambda: ace.process(noisy)),
+    ]
+    print("| job | ms | against | ms | times as fast | required |\n|---|--:|---|--:|--:|--:|")
+    too_slow = False
+    for job, rival, required, ours, theirs in races:
+        our_s, their_s = race(ours, theirs)
+        times = f"{1000 * our_s:.1f} | {rival} | {1000 * their_s:.1f}"
+        print(f"| {job} | {times} | {their_s / our_s:.2f} | {required or ''} |")
+        too_slow |= their_s / our_s < (required or 0)
+    words, encoder_us = push_times_us(codec.encoder().push, pattern.magnitudes)
+    _, decoder_us = push_times_us(codec.decoder().push, words)
+    print("\n| live `push`, in a frame of 1125 µs | median (µs) | 99.9th percentile (µs) |\n|---|--:|--:|")
+    for end, (median, tail) in (("encoder", encoder_us), ("decoder", decoder_us)):
+        print(f"| `{codec.name}` {end} | {median:.0f} | {tail:.0f} |")
+    sys.exit("a job is slower than required" if too_slow else 0)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main(*sys.argv[1:])

@@ -1,0 +1,39 @@
+"""Add stored files for new codecs and models to tests/data/stored. Existing ones are never touched."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import tonotope as tt
+from tonotope.cli.run import SAMPLE
+from tonotope.codecs.registry import codec_names
+from tonotope.listening.machine import simulate
+from tonotope.listening.starter import start_experiment
+from tonotope.models.shipped import shipped_model, shipped_names
+
+STORED = Path(__file__).parents[1] / "tests" / "data" / "stored"
+
+
+def main() -> None:
+    STORED.mkdir(exist_ok=True)
+    samples = tt.read_audio(SAMPLE).samples[1600:9600]
+    pattern = tt.ACE().process(tt.Audio(samples + 0.01 * np.random.default_rng(0).standard_normal(len(samples))))
+    for codec in map(tt.load_codec, codec_names()):
+        if not (STORED / f"{codec.name}.tnt").exists():
+            (STORED / f"{codec.name}.tnt").write_bytes(data := codec.encode(pattern))
+            codec.decode(data).save(STORED / f"{codec.name}.npz")
+    hashes = STORED / "hashes.json"
+    known = json.loads(hashes.read_text()) if hashes.exists() else {}
+    hashes.write_text(json.dumps({name: shipped_model(name).hash for name in shipped_names()} | known, indent=1) + "\n")
+    if not (STORED / "chain.json").exists():
+        tt.Chain(codec="default").save(STORED / "chain.json")
+    if not (STORED / "answers.sqlite").exists():
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copy(simulate(start_experiment(Path(folder), short=True), 1).path, STORED / "answers.sqlite")
+
+
+if __name__ == "__main__":
+    main()

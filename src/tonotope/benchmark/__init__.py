@@ -1,0 +1,1 @@
+"""Comparing codecs and strategies on the same scenes."""

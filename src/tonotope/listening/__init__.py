@@ -1,0 +1,1 @@
+"""The listening test in the browser, and its analysis."""

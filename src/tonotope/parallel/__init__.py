@@ -1,0 +1,1 @@
+"""A resumable map over local processes or Dask."""

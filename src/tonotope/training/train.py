@@ -1,0 +1,68 @@
+"""One `tonotope train` from start to finish."""
+
+import hashlib
+import importlib
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tonotope.errors import require_extra
+from tonotope.maps import Map
+from tonotope.models.model import MODEL_SUFFIX, load_model
+from tonotope.reports.learning_curve import write_learning_curve
+from tonotope.scenes.corpus import Corpus
+from tonotope.scenes.draw import draw_scenes
+from tonotope.scenes.scene import Scene
+from tonotope.training.settings import ModelName, settings_for
+
+_DEV_SCENE_COUNT = 48
+
+
+def train_models(
+    names: list[ModelName],
+    changes: dict[str, Any],
+    corpus: Corpus,
+    map: Map,
+    folder: Path,
+    seed: int = 0,
+    dev_scenes: list[Scene] | None = None,
+    map_label: str | None = None,
+) -> Iterator[tuple[Path, list[dict[str, Any]]]]:
+    """Train, or resume. Yields each saved model's path with the learning curve so far."""
+    settings = settings_for(names, changes)
+    require_extra("optax", "train")
+    from tonotope.training.job import Job
+    from tonotope.training.run import Run
+
+    dev_scenes = dev_scenes or draw_scenes(corpus, "dev", _DEV_SCENE_COUNT, seed)
+    start = getattr(settings, "start_from", None)
+    start_hash = load_model(start).hash if start and Path(start).is_file() else start
+    identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start_hash]
+    run = Run(folder / "checkpoints", hashlib.sha256(json.dumps(identity).encode()).hexdigest(), seed)
+    job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label))
+    trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}")
+    for model in trainer.train(job, names, settings):
+        path = folder / f"{model.card.name}{MODEL_SUFFIX}"
+        model.save(path)
+        write_learning_curve(folder, run.curve)
+        yield path, run.curve
+
+
+def corpus_identity(corpus: Corpus) -> str:
+    """Changes when a training file is added, removed or resized, but not when the corpus moves."""
+    paths = [utterance.path for utterance in corpus.utterances("train")]
+    paths += [corpus.root / name for name in (*corpus.noise_splits, *corpus.rooms)]
+    sizes = [(path.name, path.stat().st_size if path.exists() else None) for path in paths]
+    return hashlib.sha256(json.dumps(sizes).encode()).hexdigest()
+
+
+def _command(names: list[ModelName], changes: dict[str, Any], seed: int, map_label: str | None) -> str:
+    """A command that repeats the run. Model files get shared, so it names no folders."""
+    words = ["tonotope", "train", *(str(name) for name in names), "--data", "CORPUS", "--seed", str(seed)]
+    words += ["--map", Path(map_label).name] if map_label else []
+    for key, value in changes.items():
+        text = Path(value).name if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+        words += ["--set", f"{key}={text}"]
+    return shlex.join([*words, "-o", "DIR"])
