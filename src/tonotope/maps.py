@@ -236,6 +236,8 @@ def load_map(source: PathLike | None = None, strategy: str | None = None) -> Map
         if not Path(source).exists():
             raise MapError(f"neither a file nor a preset ({', '.join(preset_names())})")
         settings = {k: v.lower() if isinstance(v, str) else v for k, v in read_toml(source).items()}
+        if not settings:
+            raise MapError("the file is empty; `tonotope map` prints one to start from")
         inherited = _preset_settings(settings.pop("base", _default_preset(settings.get("strategy", strategy))))
         # A listener's T and C levels must never come from a preset unnoticed.
         inherited |= {"threshold_levels": None, "comfort_levels": None}

@@ -28,9 +28,9 @@ def rate_figure(summary: list[dict[str, Any]]) -> Figure:
     for (family, rows), colour in zip(families.items(), cycle(COLOURS)):
         points = sorted((row["bitrate_kbps"], row["mean_vstoi"]) for row in rows)
         delay = f"+{rows[0]['delay_ms']:g} ms" if rows[0]["delay_ms"] else "no delay"
-        label = f"{family} ({delay}{', declared' if rows[0]['rate_and_delay'] == 'declared' else ''})"
+        label = f"{_label(family)} ({delay}{', declared' if rows[0]['rate_and_delay'] == 'declared' else ''})"
         style = "s--" if rows[0]["delay_ms"] else "o-"
-        axes.plot(*zip(*points, strict=True), style, color=colour, label=literal(label))
+        axes.plot(*zip(*points, strict=True), style, color=colour, label=label)
     axes.set(xscale="log", xlabel="bit rate (kbit/s)", ylabel="mean VSTOI")
     ticks = [rate for rate in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128) if axes.viewLim.containsx(rate)]
     axes.set_xticks(ticks, map(str, ticks))
@@ -48,7 +48,7 @@ def box_figure(results: Results, chosen: NDArray[np.bool_]) -> Figure:
     axes = figure.subplots()
     if UNCODED in columns:
         axes.boxplot(list(columns.values()), medianprops={"color": COLOURS[1]}, flierprops={"markersize": 2})
-        axes.set_xticks(range(1, len(columns) + 1), map(literal, columns), rotation=60, ha="right", fontsize=8)
+        axes.set_xticks(range(1, len(columns) + 1), map(_label, columns), rotation=60, ha="right", fontsize=8)
         axes.axhline(float(np.median(columns[UNCODED])), color="black", linestyle=":")
     axes.set_ylabel("VSTOI")
     return figure
@@ -63,10 +63,15 @@ def unseen_figure(results: Results, names: list[str]) -> Figure:
             medianprops={"color": COLOURS[1]},
             widths=0.6,
         )
-        axes.set_xticks(range(1, len(names) + 1), map(literal, names), rotation=45, ha="right", fontsize=8)
+        axes.set_xticks(range(1, len(names) + 1), map(_label, names), rotation=45, ha="right", fontsize=8)
         axes.set_title(f"{title} ({chosen.sum()})", fontsize=10)
     figure.supylabel("VSTOI", fontsize=10)
     return figure
+
+
+def _label(name: str) -> str:
+    """A model's path would crowd out the plot."""
+    return literal(name if len(name) <= 28 else f"\N{HORIZONTAL ELLIPSIS}{name[-27:]}")
 
 
 def _scored(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -37,6 +37,9 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
     """`lgf` is frames x bands, and any other matrix bands x frames. Other tools' files need `map`."""
     with naming(path), Path(path).open("rb") as file:
         try:
+            # Any bytes can pass for version 4, whose sizes SciPy would then trust.
+            if scipy.io.matlab.matfile_version(file)[0] != 1:
+                raise PatternError("not a MATLAB file of version 5 to 7; save it with the option -v7")
             shapes = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file)}
             name = _pattern_variable(shapes)
             file.seek(0)
@@ -44,8 +47,6 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
             version = int(np.ravel(variables.get("format_version", FORMAT_VERSION))[0])
             stored = "".join(np.ravel(variables.get("origin", "")))
             matrix = np.asarray(variables[name])
-        except NotImplementedError as error:
-            raise PatternError("a version 7.3 MATLAB file; save it with the option -v7") from error
         except _READ_ERRORS as error:
             raise PatternError(f"not a MATLAB file, or damaged ({error!s:.80})") from error
         if version > FORMAT_VERSION:

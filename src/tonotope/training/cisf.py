@@ -1,7 +1,7 @@
 """Training CISF's time-delay network as Tochetto et al. do: squared error against the clean amplitudes."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -23,7 +23,7 @@ from tonotope.training.networks import Parameters, affine, new_layer, sigmoid
 from tonotope.training.run import Scores
 from tonotope.training.settings import CisfSettings, ModelName
 
-_DEV_SNRS_DB, _DEV_FILES, _BATCH_FILES = (0, 5, 10), 16, 10
+_DEV_SNRS_DB, _DEV_FILES, _BATCH_FILES = (0, 5, 10), 16, 4
 
 
 class _State(NamedTuple):
@@ -53,7 +53,9 @@ def train(job: Job, _: list[ModelName], settings: CisfSettings) -> Iterator[Mode
         return cis.envelopes(mixture.noisy, level_db), cis.envelopes(mixture.clean, level_db)
 
     pairs = babble_pairs(job.corpus, "train", settings.files, job.run.rng("train"))
-    noisy, clean = np.array([amplitudes(mix(*pair, settings.snr_db)) for pair in pairs]).swapaxes(0, 1)
+    noisy, clean = np.array(
+        [amplitudes(mix(*pair, snr)) for pair, snr in zip(pairs, cycle(settings.snrs_db))]
+    ).swapaxes(0, 1)
     pairs = babble_pairs(job.corpus, "dev", _DEV_FILES, job.run.rng("dev"))
     dev = {snr_db: [amplitudes(mix(*pair, snr_db)) for pair in pairs] for snr_db in _DEV_SNRS_DB}
     scales = np.full(job.map.band_count, np.quantile(noisy, 0.9999), np.float32)
@@ -88,7 +90,9 @@ def _fit(
         parameters |= new_layer(f"layer{index}", LAYER_SPANS[index] * before, after, rng)
     # Amplitudes are mostly small, so the output starts near their mean.
     parameters["layer2.bias"] += np.log(targets.mean() + 1e-6)
-    optimiser, batch_files = optax.adam(settings.learning_rate), min(_BATCH_FILES, len(inputs))
+    batch_files = min(_BATCH_FILES, len(inputs))
+    steps = settings.epochs * (len(inputs) // batch_files)
+    optimiser = optax.adam(optax.cosine_decay_schedule(settings.learning_rate, steps), b2=0.99)
     error_and_gradients = jax.value_and_grad(lambda p, x, y: jnp.square(forward(p, x) - y).mean())
 
     @jax.jit

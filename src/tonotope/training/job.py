@@ -11,6 +11,7 @@ from tonotope.maps import Map
 from tonotope.models.model import Model, ModelCard
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.scene import Mixture, Scene, render
+from tonotope.training.mixtures import scorable
 from tonotope.training.networks import as_weights
 from tonotope.training.run import Run
 
@@ -25,7 +26,7 @@ class Job:
 
     @functools.cached_property
     def dev_mixtures(self) -> list[Mixture]:
-        return [render(scene, self.corpus.root) for scene in self.dev_scenes]
+        return [scorable(render(scene, self.corpus.root), scene) for scene in self.dev_scenes]
 
     def model(self, name: str, family: str, architecture: dict[str, JsonValue], weights: Mapping[str, Any]) -> Model:
         card = ModelCard(

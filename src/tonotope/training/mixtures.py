@@ -10,11 +10,13 @@ import scipy.fft
 import soxr
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats, read_audio
+from tonotope.errors import naming
+from tonotope.metrics.stoi import StoiReference
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.draw import TEST_CONDITIONS, draw_scenes, measured_azimuths
 from tonotope.scenes.noise import load_noise, noise_piece
 from tonotope.scenes.rooms import load_room
-from tonotope.scenes.scene import NO_ROOM, Mixture, convolve, mix, render, rms
+from tonotope.scenes.scene import NO_ROOM, Mixture, Scene, convolve, mix, render, rms
 
 # The paper's recordings are TIMIT's, which last 3 s on average.
 _PAPER_FILE_SAMPLES = 3 * SAMPLE_RATE_HZ
@@ -26,7 +28,14 @@ def paper_mixtures(corpus: Corpus, count: int, seed: int) -> Iterator[Mixture]:
     """The paper's training conditions, balanced, on the loudest 3 s of each recording."""
     for scene in draw_scenes(corpus, "train", count, seed):
         speech = read_audio(corpus.root / scene.speech).samples
-        yield render(scene, corpus.root, _loudest_part(speech, _PAPER_FILE_SAMPLES))
+        yield scorable(render(scene, corpus.root, _loudest_part(speech, _PAPER_FILE_SAMPLES)), scene)
+
+
+def scorable(mixture: Mixture, scene: Scene) -> Mixture:
+    """Refuse speech without a score now and by name, and not in the middle of a run."""
+    with naming(scene.speech):
+        StoiReference(mixture.clean)
+    return mixture
 
 
 def babble_pairs(corpus: Corpus, split: str, count: int, rng: np.random.Generator) -> list[tuple[Floats, Floats]]:

@@ -47,7 +47,6 @@ class Run:
         advance: Callable[[State, int, np.random.Generator], tuple[State, Any]],
         evaluate: Callable[[State], Scores],
         is_done: Callable[[State], bool] = lambda _: False,
-        points: int = _POINTS_PER_STAGE,
     ) -> State:
         """Take `steps` steps from `state`, a tree of arrays. `advance` gives the next state and a loss."""
         state, done, curve = self._restore(name, state)
@@ -59,7 +58,7 @@ class Run:
                     raise ModelError(f"{name} diverged at step {done}; try a lower learning rate")
                 done += 1
                 advance_bar()
-                is_point = done * points // steps > (done - 1) * points // steps or is_done(state)
+                is_point = done * _POINTS_PER_STAGE % steps < _POINTS_PER_STAGE or is_done(state)
                 if is_point:
                     curve.append({"stage": name, "step": done, "loss": float(loss)} | evaluate(state))
                 if is_point or time.monotonic() - saved_at > _CHECKPOINT_INTERVAL_S:

@@ -60,6 +60,10 @@ class StreamSettings(Settings):
     # Long excerpts, with the differentiable VSTOI
     steps: Steps = 4000
     learning_rate: Rate = 0.002
+    # The share of packets that the decoders on a lossy link miss
+    loss_rate: float = Field(0.1, ge=0, lt=1)
+    # What the encoder's search pays for a band on the wrong side of the selection
+    selection_price: float = Field(0.26, ge=0)
     # The weights of the loss's terms
     vstoi_weight: float = Field(4, ge=0)
     extended_share: float = Field(0.7, ge=0)
@@ -75,22 +79,23 @@ class DenoiserSettings(Settings):
     size: int = Field(80, ge=16, le=256, multiple_of=16)
     # Mixtures are drawn afresh as training goes, a pool of this size at a time.
     mixtures: Count = 800
-    steps: Steps = 12000
+    steps: Steps = 4000
     learning_rate: Rate = 0.003
     extended_share: float = Field(0.5, ge=0)
     # Hold the output near the clean speech's pattern in noise, and near the input's where there is none.
     noisy_weight: float = Field(0.02, ge=0)
-    quiet_weight: float = Field(1, ge=0)
+    quiet_weight: float = Field(2, ge=0)
     loudness_weight: float = Field(1, ge=0)
 
 
 class CisfSettings(Settings):
-    """The defaults are the paper's. Several pairs of `hidden` sizes make a sweep, whose best on dev is kept."""
+    """Sizes and stopping rules are the paper's. Of several pairs of `hidden` sizes, the best on dev is kept."""
 
     hidden: tuple[tuple[Size, Size], ...] = Field(((8, 24),), min_length=1)
-    files: Count = 200
-    snr_db: float = 0
-    learning_rate: Rate = 0.01
+    files: Count = 180
+    # Squared error is largest at low SNR, so high ones must come more often for the network to spare them.
+    snrs_db: tuple[float, ...] = Field((0, 5, 10, 10, 15, 15), min_length=1)
+    learning_rate: Rate = 0.03
     # The three stopping rules
     epochs: int = Field(700, ge=1)
     min_gradient: float = Field(1e-6, ge=0)

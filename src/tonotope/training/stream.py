@@ -29,7 +29,7 @@ from tonotope.training.vstoi import DifferentiableVstoi
 # Chosen on the dev scenes
 COSTS = Costs(
     flat_weight=0.5, relative_weight=0.4, stoi_weight=0.06, undershoot_share=0.008, off_margin=0.08,
-    selection_price=0.26, stoi_price=0.01, full_frame_price=0.9, border_gap=0.035, border_width=0.2,
+    selection_price=StreamSettings().selection_price, stoi_price=0.01, full_frame_price=0.9, border_gap=0.035, border_width=0.2,
     memory_rate=0.008, error_feedback=0.12, error_decay=0.7,
 )  # fmt: skip
 _LEAD_FRAMES = 24
@@ -65,7 +65,10 @@ class StreamTrainer:
         return self.model(self._stage("vstoi", parameters, self.settings.steps, 0.6, 16, with_vstoi=True))
 
     def model(self, parameters: Parameters) -> Model:
-        search = {"costs": np.array(COSTS), "importance": band_importance(self.job.map)}
+        search = {
+            "costs": np.array(COSTS._replace(selection_price=self.settings.selection_price)),
+            "importance": band_importance(self.job.map),
+        }
         return self.job.model(str(self.name), FAMILY, {"size": self.settings.size}, parameters | search)
 
     def _stage(
@@ -82,7 +85,9 @@ class StreamTrainer:
         def advance(learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, Array]:
             model, (magnitudes, cleans) = self.model(learner[0]), excerpts.draw(batch_size, rng)
             drives = to_drives(magnitudes, map)
-            lost = np.array([_draw_losses(row, excerpts.frame_count, rng) for row in range(_IMPAIRED_ROWS)])
+            lost = np.array(
+                [_draw_losses(row, excerpts.frame_count, self.settings.loss_rate, rng) for row in range(_IMPAIRED_ROWS)]
+            )
             trace = recorder.record(StreamCodec(model), drives, lost, _LEAD_FRAMES)
             direct = {name: learner[0][name] for name in ("codebook", "carry")}
             value, (gradients, at_heads) = loss_and_gradients(
@@ -110,10 +115,10 @@ def _compiled_update(optimiser: optax.GradientTransformation) -> Callable[[Learn
     return jax.jit(update)
 
 
-def _draw_losses(row: int, frame_count: int, rng: np.random.Generator) -> Flags:
+def _draw_losses(row: int, frame_count: int, loss_rate: float, rng: np.random.Generator) -> Flags:
     """Of every eight impaired decoders, two only join late and six also lose packets."""
     link = Link(
-        loss_rate=0.1 * (row % 8 >= 2),
+        loss_rate=loss_rate * (row % 8 >= 2),
         packet_frames=rng.choice([2, 4, 4, 4, 4, 8]),
         burstiness=rng.uniform(0, 0.3),
         seed=rng.integers(1 << 31),

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tonotope.codecs.interface import TrainedCodec
+from tonotope.codecs.registry import load_codec
 from tonotope.errors import require_extra
 from tonotope.maps import Map
-from tonotope.models.model import MODEL_SUFFIX, load_model
+from tonotope.models.model import MODEL_SUFFIX, Model
 from tonotope.reports.learning_curve import write_learning_curve
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.draw import draw_scenes
@@ -37,11 +39,12 @@ def train_models(
     from tonotope.training.run import Run
 
     dev_scenes = dev_scenes or draw_scenes(corpus, "dev", _DEV_SCENE_COUNT, seed)
-    start = getattr(settings, "start_from", None)
-    start_hash = load_model(start).hash if start and Path(start).is_file() else start
-    identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start_hash]
+    start_from = getattr(settings, "start_from", None)
+    source = load_codec(start_from) if start_from else None
+    start = source.model if isinstance(source, TrainedCodec) else None
+    identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start and start.hash]
     run = Run(folder / "checkpoints", hashlib.sha256(json.dumps(identity).encode()).hexdigest(), seed)
-    job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label))
+    job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label, start))
     trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}")
     for model in trainer.train(job, names, settings):
         path = folder / f"{model.card.name}{MODEL_SUFFIX}"
@@ -58,11 +61,15 @@ def corpus_identity(corpus: Corpus) -> str:
     return hashlib.sha256(json.dumps(sizes).encode()).hexdigest()
 
 
-def _command(names: list[ModelName], changes: dict[str, Any], seed: int, map_label: str | None) -> str:
-    """A command that repeats the run. Model files get shared, so it names no folders."""
+def _command(
+    names: list[ModelName], changes: dict[str, Any], seed: int, map_label: str | None, start: Model | None
+) -> str:
+    """Commands that repeat the run and those it continues. Model files get shared, so no real folder is named."""
+    earlier = start.card.command.split(" && ") if start else []
+    if start:
+        changes = changes | {"start_from": f"run{len(earlier)}/{start.card.name}{MODEL_SUFFIX}"}
     words = ["tonotope", "train", *(str(name) for name in names), "--data", "CORPUS", "--seed", str(seed)]
     words += ["--map", Path(map_label).name] if map_label else []
     for key, value in changes.items():
-        text = Path(value).name if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-        words += ["--set", f"{key}={text}"]
-    return shlex.join([*words, "-o", "DIR"])
+        words += ["--set", f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"]
+    return " && ".join([*earlier, shlex.join([*words, "-o", f"run{len(earlier) + 1}"])])

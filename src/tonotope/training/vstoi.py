@@ -106,7 +106,9 @@ class DifferentiableVstoi:
 
         joined = half(0) + jnp.pad(half(1)[:, :-1], ((0, 0), (1, 0), (0, 0)))
         spectra = jnp.concatenate([joined[:, :-1], joined[:, 1:]], axis=2) @ self._dft
-        return jnp.sqrt(jnp.square(spectra) @ self._band_sums + _FLOOR)
+        # Silence must give exactly 0. STOI would scale any constant up, clip it to the clean speech, and reward it.
+        powers = jnp.square(spectra) @ self._band_sums
+        return powers / jnp.sqrt(powers + _FLOOR)
 
 
 def _resample(samples: Array) -> Array:
