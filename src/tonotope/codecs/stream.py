@@ -1,7 +1,5 @@
 """`stream-B`: B bits in every frame, from a codebook that a recurrent network moves and scales."""
 
-import math
-
 import numpy as np
 
 from tonotope.audio import Floats
@@ -23,9 +21,10 @@ from tonotope.codecs.word_search import OFF_DRIVE, WordSearch, choose_word, new_
 from tonotope.codecs.words import Indices
 from tonotope.maps import Map
 from tonotope.models.model import Model
-from tonotope.numerics.lanes import kernel
+from tonotope.numerics.lanes import WIDTH, kernel, load, maximum, store, where_less
+from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
-from tonotope.strategies.loudness import LoudnessGrowth, loudness_growth, magnitude_of
+from tonotope.strategies.loudness import LoudnessGrowth, loudness_growth, magnitudes_of
 from tonotope.strategies.maxima import keep_largest
 
 FAMILY = "stream"
@@ -124,10 +123,11 @@ def _decode(
 def _magnitudes(
     selection: Floats, drives: Floats, gains: Floats, growth: LoudnessGrowth, drive_gain: float, drive_offset: float
 ) -> Floats:
-    magnitudes = np.full(selection.shape, OFF, np.float32)
-    for frame in range(len(selection)):
-        for band in range(selection.shape[1]):
-            if selection[frame, band] >= 0 and gains[frame] > 0 and not math.isnan(drives[frame, band]):
-                envelope = ((max(drives[frame, band], 0.0) + drive_offset) / drive_gain) ** 2
-                magnitudes[frame, band] = gains[frame] * magnitude_of(max(envelope, growth.base), growth)
-    return magnitudes
+    frames, bands = selection.shape
+    kept, magnitudes = with_slack(selection), np.empty(frames * bands + BANDS, np.float32)
+    for frame in range(frames):
+        for lane in (0, WIDTH):
+            root = (maximum(load(drives, frame * BANDS + lane), 0.0) + drive_offset) / drive_gain
+            faded = where_less(0.0, gains[frame], magnitudes_of(root * root, growth) * gains[frame], OFF)
+            store(magnitudes, frame * bands + lane, where_less(load(kept, frame * bands + lane), 0.0, OFF, faded))
+    return magnitudes[: frames * bands].reshape(frames, bands)

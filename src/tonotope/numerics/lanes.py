@@ -94,6 +94,12 @@ def _power_of_two(builder: Any, exponent: Any) -> Any:
     return builder.bitcast(builder.shl(biased, _INTEGERS([23] * WIDTH)), _VECTOR)
 
 
+def _nearest_exponent(builder: Any, vector: Any) -> Any:
+    """The power of two that brings a positive number between the square roots of 1/2 and 2."""
+    above_root_half = builder.sub(builder.bitcast(vector, _INTEGERS), _INTEGERS([0x3F3504F3] * WIDTH))
+    return builder.sitofp(builder.ashr(above_root_half, _INTEGERS([23] * WIDTH)), _VECTOR)
+
+
 splat = _operation(lambda _, vector: vector)
 multiply_add = _operation(_llvm("fmuladd"))
 sqrt = _operation(_llvm("sqrt"))
@@ -103,6 +109,7 @@ maximum = _operation(lambda builder, a, b: _select_less(builder, b, a, a, b))
 total = _operation(_sum_lanes, types.float32)
 _round = _operation(_llvm("rint"))
 _exp2_whole = _operation(_power_of_two)
+_log2_whole = _operation(_nearest_exponent)
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
@@ -164,6 +171,18 @@ def exp(x: Lanes) -> Lanes:
     for coefficient in (1 / 24, 1 / 6, 0.5, 1.0, 1.0):
         series = multiply_add(series, rest, coefficient)
     return series * _exp2_whole(whole)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """For positive numbers, to the precision of float32."""
+    whole = _log2_whole(x)
+    rest = x * _exp2_whole(0.0 - whole)
+    ratio = (rest - 1.0) / (rest + 1.0)
+    series = splat(2 / 9)
+    for coefficient in (2 / 7, 2 / 5, 2 / 3, 2.0):
+        series = multiply_add(series, ratio * ratio, coefficient)
+    return multiply_add(whole, 0.6931471805599453, series * ratio)
 
 
 @inlined

@@ -8,7 +8,20 @@ import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import WIDTH, exp, inlined, kernel, load, multiply_add, store, where_less
+from tonotope.numerics.lanes import (
+    WIDTH,
+    Lanes,
+    exp,
+    inlined,
+    kernel,
+    load,
+    log,
+    maximum,
+    minimum,
+    multiply_add,
+    store,
+    where_less,
+)
 from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
 
@@ -49,22 +62,19 @@ def _solve_steepness(relative_base: float, q: float) -> float:
 
 
 @inlined
-def magnitude_of(envelope: float, growth: LoudnessGrowth) -> float:
-    if envelope < growth.base:
-        return OFF
-    if envelope >= growth.saturation:
-        return 1.0
-    ratio = (envelope - growth.base) / (growth.saturation - growth.base)
-    return math.log(1 + growth.steepness * ratio) / math.log(1 + growth.steepness)
+def magnitudes_of(envelopes: Lanes, growth: LoudnessGrowth) -> Lanes:
+    """An envelope under the base level gives 0 here."""
+    steep = maximum(envelopes - growth.base, 0.0) * (growth.steepness / (growth.saturation - growth.base))
+    magnitudes = minimum(log(steep + 1.0) / math.log1p(growth.steepness), 1.0)
+    return where_less(envelopes, growth.saturation, magnitudes, 1.0)
 
 
 @kernel
 def _compress(envelopes: Floats, growth: LoudnessGrowth) -> Floats:
-    flat = envelopes.reshape(-1)
-    magnitudes = np.empty_like(flat)
-    for cell in range(len(flat)):
-        magnitudes[cell] = magnitude_of(flat[cell], growth)
-    return magnitudes.reshape(envelopes.shape)
+    cells = with_slack(envelopes)
+    for at in range(0, envelopes.size, WIDTH):
+        store(cells, at, where_less(load(cells, at), growth.base, OFF, magnitudes_of(load(cells, at), growth)))
+    return cells[: envelopes.size].reshape(envelopes.shape)
 
 
 @kernel

@@ -29,8 +29,8 @@ from tonotope.training.vstoi import DifferentiableVstoi
 # Chosen on the dev scenes
 COSTS = Costs(
     flat_weight=0.5, relative_weight=0.4, stoi_weight=0.06, undershoot_share=0.008, off_margin=0.08,
-    selection_price=StreamSettings().selection_price, stoi_price=0.01, full_frame_price=0.9, border_gap=0.035, border_width=0.2,
-    memory_rate=0.008, error_feedback=0.12, error_decay=0.7,
+    selection_price=StreamSettings().selection_price, stoi_price=0.01, full_frame_price=0.9,
+    border_gap=0.035, border_width=0.2, memory_rate=0.008, error_feedback=0.12, error_decay=0.7,
 )  # fmt: skip
 _LEAD_FRAMES = 24
 _IMPAIRED_ROWS = 8
