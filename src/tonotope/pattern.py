@@ -127,7 +127,7 @@ def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = F
             f"frame {counts.argmax()} stimulates {counts.max()} bands; the map allows {map.maxima}{hint}"
         )
     # Several times as fast as np.where, whose branches the processor cannot predict here
-    return np.subtract(np.maximum(values, 0), ~stimulated, dtype=np.float32, order="C")
+    return np.asarray(np.subtract(np.maximum(values, 0), ~stimulated, dtype=np.float32, order="C"))
 
 
 def load_pattern(path: PathLike) -> Pattern:

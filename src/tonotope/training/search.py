@@ -20,6 +20,8 @@ from tonotope.training.settings import DaeSettings
 
 # SMAC proposes this many trials at a time whatever the number of workers, so that they cannot change the result.
 _TRIALS_AT_ONCE = 4
+# Each proposal is the most promising of this many random settings.
+_CANDIDATES = 3000
 
 
 class Trial(NamedTuple):
@@ -89,6 +91,13 @@ def _optimiser(trial_count: int, seed: int, scratch: Path) -> Any:
     from ConfigSpace import ConfigurationSpace, Float, Integer
     from smac import HyperparameterOptimizationFacade as Facade
     from smac import Scenario
+    from smac.acquisition.maximizer import RandomSearch
+
+    class BestOfRandom(RandomSearch):  # type: ignore[misc]
+        """SMAC's default local search iterates over a set, so its choices differ from process to process."""
+
+        def _maximize(self, previous_configs: Any, n_points: int) -> Any:
+            return super()._maximize(previous_configs, n_points, _sorted=True)
 
     space = ConfigurationSpace(seed=seed)
     space.add(
@@ -107,6 +116,7 @@ def _optimiser(trial_count: int, seed: int, scratch: Path) -> Any:
         _never_called,
         initial_design=Facade.get_initial_design(scenario, n_configs=0, additional_configs=proposals),
         config_selector=Facade.get_config_selector(scenario, retrain_after=_TRIALS_AT_ONCE),
+        acquisition_maximizer=BestOfRandom(space, challengers=_CANDIDATES, seed=seed),
         logging_level=False,
     )
 

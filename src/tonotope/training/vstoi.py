@@ -102,12 +102,12 @@ class DifferentiableVstoi:
     def _third_octaves(self, hops: Array, kept_frames: Array) -> Array:
         def half(offset: int) -> Array:
             window = bands.WINDOW[offset * bands.HOP :][: bands.HOP]
-            return jax.vmap(lambda rows, kept: rows[kept + offset])(hops, kept_frames) * window
+            return jnp.multiply(jax.vmap(lambda rows, kept: rows[kept + offset])(hops, kept_frames), window)
 
         joined = half(0) + jnp.pad(half(1)[:, :-1], ((0, 0), (1, 0), (0, 0)))
         spectra = jnp.concatenate([joined[:, :-1], joined[:, 1:]], axis=2) @ self._dft
         # Silence must give exactly 0. STOI would scale any constant up, clip it to the clean speech, and reward it.
-        powers = jnp.square(spectra) @ self._band_sums
+        powers: Array = jnp.square(spectra) @ self._band_sums
         return powers / jnp.sqrt(powers + _FLOOR)
 
 

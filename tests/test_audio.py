@@ -1,0 +1,69 @@
+import struct
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import level_db, tone
+
+import tonotope as tt
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype", "rate"),
+    [
+        ("a.wav", "PCM_U8", 8000), ("a.wav", "PCM_24", 44100), ("a.wav", "DOUBLE", 96000), ("a.flac", None, 22050),
+        ("a.ogg", None, 48000), ("a.mp3", None, 44100), ("a.aiff", None, 11025), ("a.nist", None, 16000),
+    ],
+)  # fmt: skip
+def test_every_format_gives_the_same_tone_and_channels_are_averaged_or_picked(tmp_path, name, subtype, rate):
+    left = 0.5 * np.sin(2 * np.pi * 1000 * np.arange(rate) / rate)
+    soundfile.write(tmp_path / name, np.transpose([left, 0 * left]), rate, subtype)
+    for channel, amplitude in ((None, 0.25), (0, 0.5)):
+        audio = tt.read_audio(tmp_path / name, channel)
+        assert (audio.sample_rate, len(audio.samples)) == (16000, 16000)
+        assert level_db(audio.samples - tone(1000, amplitude, 1).samples) < -35
+    with pytest.raises(tt.TonotopeError, match="no channel 2"):
+        tt.read_audio(tmp_path / name, 2)
+
+
+def test_the_corpus_formats_read(real_corpus):
+    for path in (real_corpus / "formats").iterdir():
+        assert tt.read_audio(path).duration_s == pytest.approx(soundfile.info(path).duration, abs=0.06)
+
+
+def test_bad_files_are_refused_by_name_and_cause(tmp_path):
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "text.wav").write_text("not a sound")
+    soundfile.write(tmp_path / "nothing.wav", np.zeros(0), 16000)
+    soundfile.write(tmp_path / "nan.wav", [0, np.nan], 16000, "FLOAT")
+    with (tmp_path / "long.wav").open("wb") as file:
+        size = 8000 * 7300
+        file.write(
+            struct.pack(
+                "<4sI4s4sIHHIIHH4sI", b"RIFF", size + 36, b"WAVE", b"fmt ", 16, 1, 1, 8000, 8000, 1, 8, b"data", size
+            )
+        )
+        file.truncate(size + 44)
+    causes = {
+        "empty": "empty",
+        "text": "not readable",
+        "nothing": "empty",
+        "nan": "NaN",
+        "long": "hours",
+        "gone": "no such",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(tt.TonotopeError, match=f"{name}.wav: .*{cause}"):
+            tt.read_audio(tmp_path / f"{name}.wav")
+
+
+def test_arrays_are_scaled_mixed_or_refused():
+    assert tt.Audio(np.int16([[16384, 0], [-32768, -32768], [0, 0]]), 8000).samples.tolist() == [0.25, -1, 0]
+    with pytest.raises(tt.TonotopeError, match="shaped"):
+        tt.Audio(np.zeros((2, 100)))
+
+
+def test_audio_is_never_clipped_on_writing(tmp_path):
+    with pytest.raises(tt.TonotopeError, match="would clip"):
+        tt.write_audio(tmp_path / "a.wav", tone(440, 1.5))
+    assert not list(tmp_path.iterdir())

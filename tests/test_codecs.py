@@ -1,0 +1,212 @@
+import numpy as np
+import pytest
+from helpers import REFERENCE, fitted_maps, random_pattern
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+
+import tonotope as tt
+from tonotope.codecs.container import parse_stream
+from tonotope.codecs.link import OpenLink
+from tonotope.codecs.quantisers import ScalarQuantiser
+from tonotope.codecs.registry import codec_for_stream, codec_names, describe_codecs
+from tonotope.models.model import Model
+
+STREAM_CODECS = [name for name in codec_names() if name.startswith("stream")]
+ONE_OF_EACH = ["default", "vq-dae-15", "msq-dae-25", "dpcm-2"]
+
+
+@pytest.mark.parametrize("name", codec_names())
+def test_every_shipped_codec_keeps_its_promises(name, pattern):
+    codec = tt.load_codec(name)
+    tt.check_codec(codec)
+    data = codec.encode(pattern)
+    bits, frames = parse_stream(data).header.bit_count, len(pattern.magnitudes)
+    assert name.startswith("dpcm") or bits == frames * int(name.rpartition("-")[2])
+    assert len(data) - bits / 8 < 300
+    assert codec_for_stream(data).decode(data).origin == pattern.origin
+
+
+@pytest.mark.parametrize(("name", "least"), [("default", -0.02), ("vq-dae-15", -0.05), ("dpcm-2", -0.01)])
+def test_coding_keeps_speech_intelligible(speech, pattern, name, least):
+    codec, scorer = tt.load_codec(name), tt.VstoiScorer(speech)
+    assert scorer(codec.decode(codec.encode(pattern))) - scorer(pattern) > least
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_every_prefix_of_the_audio_gives_a_prefix_of_bits_and_output(noisy, name):
+    ace, codec, samples = tt.ACE(tt.Map(level="none")), tt.load_codec(name), noisy.samples[6000:7800]
+    whole = codec.encode(ace.process(tt.Audio(samples)))
+    for frames in range(1, 100):
+        part = codec.encode(ace.process(tt.Audio(samples[: 18 * frames])))
+        np.testing.assert_array_equal(bits := parse_stream(part).bits, parse_stream(whole).bits[: len(bits)])
+        np.testing.assert_array_equal(codec.decode(part).magnitudes, codec.decode(whole).magnitudes[:frames])
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_live_objects_give_exactly_what_the_file_does(noisy, name):
+    pattern, codec = tt.ACE().process(tt.Audio(np.tile(noisy.samples, 2)[:80000])), tt.load_codec(name)
+    encoder, decoder, data = codec.encoder(), codec.decoder(), codec.encode(pattern)
+    words = [encoder.push(frame) for frame in pattern.magnitudes]
+    np.testing.assert_array_equal(np.concatenate(words), parse_stream(data).bits)
+    np.testing.assert_array_equal([decoder.push(word) for word in words], codec.decode(data).magnitudes)
+
+
+def test_the_autoencoder_is_the_papers_network(pattern):
+    codec = tt.load_codec("vq-dae-15")
+    weights = codec.model.weights
+    assert [weights[f"layer{index}.weights"].shape[0] for index in range(6)] == [22, 30, 14, 5, 14, 30]
+    values = np.maximum(pattern.magnitudes[::20], codec.model.card.architecture["off_input"])
+    for index in range(6):
+        values = values @ weights[f"layer{index}.weights"] + weights[f"layer{index}.bias"]
+        if index == 2:
+            values = weights["codebook"][[np.square(weights["codebook"] - row).sum(axis=1).argmin() for row in values]]
+        elif index < 5:
+            values = values * expit(values)
+    decoded = codec.decode(codec.encode(pattern)).magnitudes[::20]
+    np.testing.assert_allclose(decoded[decoded >= 0], np.minimum(values, 1)[decoded >= 0], atol=1e-4)
+
+
+def test_scalar_words_by_hand():
+    quantiser = ScalarQuantiser(np.float32([[0, 1, 2, 3], [0, 10, 20, 30]]))
+    assert quantiser.indices(np.float32([[2.4, 6], [-5, 99]])).tolist() == [0b1001, 0b0011]
+    assert quantiser.latents(np.array([0b1001])).tolist() == [[2, 10]]
+
+
+@given(fitted_maps(), st.sampled_from(["dpcm-2", "dpcm-3"]))
+def test_dpcm_takes_any_map_and_keeps_the_selection(map, name):
+    pattern, codec = random_pattern(map, 0, frames=300), tt.load_codec(name)
+    np.testing.assert_array_equal(codec.decode(codec.encode(pattern)).magnitudes >= 0, pattern.magnitudes >= 0)
+
+
+@pytest.mark.parametrize("kind", [tt.CIS, tt.CISE, tt.CISF])
+def test_cis_goes_through_dpcm(speech, kind):
+    pattern, codec = kind().process(speech), tt.load_codec("dpcm-3")
+    tt.check_codec(codec.for_map(pattern.map))
+    assert tt.vstoi(speech, codec.decode(codec.encode(pattern))) > tt.vstoi(speech, pattern) - 0.02
+
+
+def test_a_codec_refuses_another_analysis_but_not_another_fitting_or_front_end(speech):
+    codec = tt.load_codec()
+    with pytest.raises(tt.TonotopeError, match=r"number of bands = 22.*19.*tonotope train --map"):
+        codec.encode(tt.ACE(tt.load_map(REFERENCE / "map19.toml")).process(speech))
+    other = tt.Map(rate_hz=889, agc=True, level=70, threshold_levels=90, comfort_levels=200, electrodes=range(1, 23))
+    assert codec.decode(codec.encode(tt.ACE(other).process(speech))).map == other
+
+
+def test_a_stream_needs_its_own_weights(tmp_path, pattern):
+    model = tt.load_codec().model
+    Model(model.card, model.weights | {"carry": model.weights["carry"] * 0.99}).save(tmp_path / "mine.safetensors")
+    data = tt.load_codec(tmp_path / "mine.safetensors").encode(pattern)
+    for decode in (tt.load_codec().decode, codec_for_stream):
+        with pytest.raises(tt.TonotopeError, match=r"weights.*--codec"):
+            decode(data)
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_live_objects_refuse_bad_input(name):
+    codec = tt.load_codec(name)
+    for frame in ([0.5] * 22, [np.nan] * 22, [-1] * 21):
+        with pytest.raises(tt.TonotopeError):
+            codec.encoder().push(frame)
+    for word in ([2] * 7, [], [0] * 999):
+        with pytest.raises(tt.TonotopeError):
+            codec.decoder().push(word)
+
+
+def test_link_has_its_rate_packets_and_burstiness():
+    link = tt.Link(loss_rate=0.1, packet_frames=4, burstiness=0.6, seed=3)
+    lost, live = OpenLink(link).lost(400_000), OpenLink(link)
+    packets = lost.reshape(-1, 4)
+    assert (packets == packets[:, :1]).all()
+    assert lost.mean() == pytest.approx(0.1, abs=0.01)
+    assert np.corrcoef(packets[1:, 0], packets[:-1, 0])[0, 1] == pytest.approx(0.6, abs=0.02)
+    np.testing.assert_array_equal(np.concatenate([live.lost(count) for count in (1, 6, 0, 993)]), lost[:1000])
+
+
+def test_a_lossy_link_refuses_a_codec_that_would_not_survive(pattern):
+    codec = tt.load_codec("dpcm-2")
+    with pytest.raises(tt.TonotopeError, match="dpcm-2 does not survive"):
+        codec.decode(codec.encode(pattern), tt.Link(loss_rate=0.05))
+
+
+@pytest.mark.parametrize("name", STREAM_CODECS)
+def test_stream_codecs_fit_a_device_and_find_their_way_back(name, pattern):
+    codec = tt.load_codec(name)
+    assert max(codec.costs()["weights"], codec.costs()["decoder_multiply_adds"]) <= 64_000
+    encoder, expected = codec.encoder(), np.maximum(codec.decode(codec.encode(pattern)).magnitudes, 0)
+    words = [encoder.push(frame) for frame in pattern.magnitudes]
+    for start in range(400, len(words) - 400, 300):
+        for received in (words[start : start + 178], [*words[: start - 44], *[None] * 44, *words[start : start + 178]]):
+            output = np.maximum(list(map(codec.decoder().push, received))[-89:], 0)
+            assert np.sqrt(np.mean((output - expected[start + 89 : start + 178]) ** 2)) < 0.03
+
+
+def test_the_default_is_the_cheapest_transparent_codec():
+    transparent = [row for row in describe_codecs() if row["transparent"]]
+    assert min(transparent, key=lambda row: row["bitrate_kbps"])["is_default"]
+
+
+class Wrapped:
+    """A user's codec, in which each subclass below breaks one promise."""
+
+    def __init__(self):
+        self.inner = tt.load_codec("sq-dae-25")
+        self.encode, self.decode, self.encoder = self.inner.encode, self.decode_file, self.inner.encoder
+
+    def change(self, frames):
+        return frames
+
+    def decode_file(self, data):
+        decoded = self.inner.decode(data)
+        return decoded.with_magnitudes(self.change(decoded.magnitudes))
+
+    def decoder(self):
+        return self
+
+    def push(self, word):
+        return self.change(self.inner.decoder().push(word)[None])[0]
+
+
+class LooksAhead(Wrapped):
+    def change(self, frames):
+        return np.roll(frames, -1, axis=0)
+
+
+class Buzzes(Wrapped):
+    def change(self, frames):
+        return np.where((frames.max(axis=1, keepdims=True) < 0) & (np.arange(22) == 0), 0.1, frames)
+
+
+class TooLoud(Wrapped):
+    def change(self, frames):
+        return frames * 5
+
+
+class HidesBits(Wrapped):
+    def __init__(self):
+        super().__init__()
+        self.encode = lambda pattern: self.inner.encode(pattern) + pattern.magnitudes.tobytes()
+
+
+class NeverFades(Wrapped):
+    survives_loss = True
+
+    def push(self, word):
+        return np.where(np.arange(22) == 0, 0.5, -1) if word is None else super().push(word)
+
+
+@pytest.mark.parametrize(
+    ("broken", "promise"),
+    [
+        (LooksAhead, "the same"),
+        (Buzzes, "silence"),
+        (TooLoud, "limits"),
+        (HidesBits, "real bits"),
+        (NeverFades, "fade"),
+    ],
+)
+def test_check_codec_catches_each_broken_promise(broken, promise):
+    tt.check_codec(Wrapped())
+    with pytest.raises(tt.TonotopeError, match=promise):
+        tt.check_codec(broken())

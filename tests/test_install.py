@@ -1,0 +1,30 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from helpers import ROOT
+
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["jax", "optax", "smac", "distributed", "av", "lc3"]))
+import tonotope.cli
+assert "unpacked" in tonotope.cli.__file__
+tonotope.cli.main()
+"""
+
+
+def test_the_wheel_is_small_and_runs_without_the_extras(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert sum(entry.file_size for entry in wheel.infolist()) < 15e6
+        wheel.extractall(tmp_path / "unpacked")
+
+    def tonotope(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "unpacked")}
+        command = [sys.executable, "-c", WITHOUT_EXTRAS, *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert "kbit/s" in tonotope("run", "-o", "out").stdout
+    assert "trials" in tonotope("listen", "init", "test").stdout
+    assert '".[train]"' in tonotope("train", "--speech", "test", "-o", "model").stderr

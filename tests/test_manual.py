@@ -1,0 +1,73 @@
+"""Runs the examples of the README and the manual, page by page, on the tiny corpus."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+import tonotope as tt
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"((?:[^\n]+\n)*)\n?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Long jobs run at a small size.
+SHRINK = """
+tonotope() {
+  case "$1 $2" in
+    "train stream"*) small="--steps 0 --set warm_up_steps=0 --set mixtures=2" ;;
+    "train denoiser") small="--steps 1 --set mixtures=2" ;;
+    "train cisf") small="--files 2 --epochs 1" ;;
+    train*) small="--files 2 --epochs 1 --steps 1 --set vstoi_steps=0" ;;
+    search*) small="--trials 2 --epochs 1 --steps 1 --workers 1" ;;
+    benchmark*) small="--count 2 --workers 1" ;;
+    *) small="" ;;
+  esac
+  command tonotope "$@" $small
+}
+"""
+
+
+def examples(page):
+    return [
+        block for block in BLOCK.findall(page.read_text()) if "<!-- not run:" not in block[0] and block[1] != "text"
+    ]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, corpus, speech):
+    tt.write_audio(tmp_path / "speech.wav", speech)
+    programs = {"sh": "", "python": ""}
+    for introduction, language, code in examples(page):
+        if saved := re.search(r"Save this as `(.+?)`", introduction):
+            (tmp_path / saved[1]).write_text(code)
+        else:
+            programs[language] += code
+    for tool in ("sox", "ffmpeg"):
+        if (
+            re.search(rf"^{tool} ", programs["sh"], re.MULTILINE)
+            and not shutil.which(tool)
+            and not os.environ.get("CI")
+        ):
+            pytest.skip(f"needs {tool}")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "TONOTOPE_DATA": str(corpus)}
+    for command in (
+        ["bash", "-eo", "pipefail", "-c", SHRINK + programs["sh"]],
+        [sys.executable, "-c", programs["python"]],
+    ):
+        result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from tonotope.numerics.fft import frame_spectra, plan_fft, spectrum_buffer
+from tonotope.numerics.layers import dense_rows, pack_dense
+from tonotope.strategies.maxima import keep_largest, within_limits
+
+
+@pytest.mark.parametrize(("window_size", "size"), [(128, 128), (256, 512)])
+def test_fft_equals_numpys(window_size, size):
+    rng = np.random.default_rng(0)
+    signal, window = rng.standard_normal(1000).astype(np.float32), rng.random(window_size)
+    spectra = spectrum_buffer(plan := plan_fft(window, size))
+    frame_spectra(signal, 3, 18, 13, plan, spectra)
+    expected = np.fft.rfft([signal[3 + 18 * frame :][:window_size] * window for frame in range(13)], size)
+    np.testing.assert_allclose((spectra[:, 0] + 1j * spectra[:, 1]).T[:13], expected, atol=2e-5)
+
+
+@given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 130))
+def test_dense_equals_numpy_and_ignores_the_number_of_rows(rows, inputs, outputs):
+    rng = np.random.default_rng(rows)
+    x, weights, bias = (rng.standard_normal(s, np.float32) for s in ((rows, inputs), (inputs, outputs), outputs))
+    result, affine = dense_rows(x, pack_dense(weights, bias), True), x @ weights + bias
+    np.testing.assert_allclose(result[:, :outputs], affine * expit(affine), atol=2e-5)
+    np.testing.assert_array_equal(result[:1], dense_rows(x[:1], pack_dense(weights, bias), True))
+
+
+@given(st.integers(1, 22), st.integers(1, 22), st.integers(0, 99))
+def test_maxima_equal_a_stable_sort_so_that_higher_bands_win_ties(bands, maxima, seed):
+    values = np.random.default_rng(seed).integers(0, 5, (30, bands)).astype(np.float32)
+    expected = np.where(values >= 1, values, -1)
+    np.put_along_axis(expected, np.argsort(values, axis=1, kind="stable")[:, :-maxima], -1, axis=1)
+    np.testing.assert_array_equal(keep_largest(values, bands, maxima, 1.0), expected)
+
+
+def test_limits_hold_for_nan_and_infinity():
+    values = np.float32([[np.nan, np.inf, -np.inf, 0.5, 0.25, np.nan]])
+    assert within_limits(values, 6, 2).tolist() == [[-1, 1, -1, 0.5, -1, -1]]
