@@ -13,8 +13,12 @@ import tonotope as tt
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("seeded")
-# Taken out of the environment, so that only the tests which ask for the corpus get it.
-REAL_CORPUS = os.environ.pop("TONOTOPE_DATA", None)
+REAL_CORPUS = os.environ.get("TONOTOPE_DATA")
+
+
+@pytest.fixture(autouse=True)
+def no_corpus_unless_asked_for(monkeypatch):
+    monkeypatch.delenv("TONOTOPE_DATA", raising=False)
 
 
 @pytest.fixture(scope="session")
