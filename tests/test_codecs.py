@@ -10,6 +10,7 @@ from tonotope.codecs.container import parse_stream
 from tonotope.codecs.link import OpenLink
 from tonotope.codecs.quantisers import ScalarQuantiser
 from tonotope.codecs.registry import codec_for_stream, codec_names, describe_codecs
+from tonotope.codecs.stream import StreamCodec
 from tonotope.models.model import Model
 
 STREAM_CODECS = [name for name in codec_names() if name.startswith("stream")]
@@ -140,6 +141,29 @@ def test_stream_codecs_fit_a_device_and_find_their_way_back(name, pattern):
         for received in (words[start : start + 178], [*words[: start - 44], *[None] * 44, *words[start : start + 178]]):
             output = np.maximum(list(map(codec.decoder().push, received))[-89:], 0)
             assert np.sqrt(np.mean((output - expected[start + 89 : start + 178]) ** 2)) < 0.03
+
+
+def stream_codec_with(**weights):
+    model = tt.load_codec().model
+    return StreamCodec(Model(model.card, model.weights | weights))
+
+
+def test_trying_words_on_the_decoder_keeps_more_of_the_selection(pattern):
+    costs, overlaps = tt.load_codec().search.costs, []
+    for variant in (costs, costs._replace(trial_price=0, trial_drive_weight=0)):
+        codec = stream_codec_with(costs=np.float32(variant))
+        coded, uncoded = codec.decode(codec.encode(pattern)).magnitudes >= 0, pattern.magnitudes >= 0
+        overlaps.append(2 * (coded & uncoded).sum() / (coded.sum() + uncoded.sum()))
+    assert overlaps[0] > overlaps[1] + 0.01
+
+
+@pytest.mark.parametrize("bits", [2, 3, 5])
+def test_the_empty_word_stands_for_empty_frames_alone_however_few_the_words(pattern, bits):
+    codec = stream_codec_with(codebook=tt.load_codec().model.weights["codebook"][: 2**bits + 1])
+    magnitudes = np.where(np.arange(len(pattern.magnitudes))[:, None] % 100 < 9, np.float32(-1), pattern.magnitudes)
+    words = codec.encoder().indices(magnitudes)
+    np.testing.assert_array_equal(words == 0, magnitudes.max(axis=1) < 0)
+    assert words.max() == 2**bits - 1
 
 
 def test_the_default_is_the_cheapest_transparent_codec():

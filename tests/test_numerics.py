@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from tonotope.numerics.fft import frame_spectra, plan_fft, spectrum_buffer
-from tonotope.numerics.layers import dense_rows, pack_dense
+from tonotope.numerics.layers import dense_rows, pack_dense, to_bfloat16
 from tonotope.strategies.maxima import keep_largest, within_limits
 
 
@@ -26,6 +26,13 @@ def test_dense_equals_numpy_and_ignores_the_number_of_rows(rows, inputs, outputs
     result, affine = dense_rows(x, pack_dense(weights, bias), True), x @ weights + bias
     np.testing.assert_allclose(result[:, :outputs], affine * expit(affine), atol=2e-5)
     np.testing.assert_array_equal(result[:1], dense_rows(x[:1], pack_dense(weights, bias), True))
+
+
+def test_bfloat16_weights_round_to_eight_significant_bits():
+    packed = to_bfloat16(pack_dense(np.float32([[1 + 3 / 512, -1 - 1 / 512, np.pi, 1e-20]]), np.zeros(4)))
+    for rows in (1, 2):
+        result = dense_rows(np.ones((rows, 1), np.float32), packed, False)[-1]
+        assert result[:3].tolist() == [1 + 1 / 128, -1, 3.140625] and result[3] == pytest.approx(1e-20, 2**-8, 0)
 
 
 @given(st.integers(1, 22), st.integers(1, 22), st.integers(0, 99))

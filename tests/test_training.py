@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 import tonotope as tt
 from tonotope.codecs.predictor import SLOPE_GAIN
-from tonotope.codecs.stream import to_drives
-from tonotope.models.model import load_model
+from tonotope.codecs.stream import StreamCodec, to_drives
+from tonotope.models.model import Model, load_model
 from tonotope.strategies.cisf import TimeDelayNetwork
 from tonotope.strategies.noise_features import NoiseFeatures, step_frames
 from tonotope.tables import read_table
@@ -96,7 +96,11 @@ def test_quantisers_find_known_optima():
 
 
 def test_the_stream_kernels_and_their_gradients_equal_plain_jax(pattern):
-    codec, lead, rng = tt.load_codec("default"), 5, np.random.default_rng(0)
+    model, lead, rng = tt.load_codec("default").model, 5, np.random.default_rng(0)
+    # Layers on this grid are exact in bfloat16.
+    layers = {name: values for name, values in model.weights.items() if name.endswith((".weights", ".bias"))}
+    layers = {name: np.round(32 * values.clip(-2, 2)) / 32 for name, values in layers.items()}
+    codec = StreamCodec(Model(model.card, model.weights | layers))
     drives = to_drives(pattern.magnitudes[600:960].reshape(9, 40, 22), codec.map)
     recorder = Recorder()
     trace = recorder.record(codec, drives, rng.random((1, 35)) < 0.2, lead)

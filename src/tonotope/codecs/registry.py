@@ -15,7 +15,7 @@ from tonotope.files import PathLike
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import WEIGHTS_FOLDER, shipped_model, shipped_model_with_hash, shipped_names
 
-DEFAULT_CODEC = "stream-7"
+DEFAULT_CODEC = "stream-6"
 FIGURES_FILE = WEIGHTS_FOLDER / "figures.json"
 _FAMILIES: dict[str, Callable[[Model], TrainedCodec]] = {
     "vq-dae": DaeCodec,

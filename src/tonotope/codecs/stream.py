@@ -12,12 +12,14 @@ from tonotope.codecs.predictor import (
     advance,
     drive_scale,
     new_states,
+    outputs,
     read_predictor,
+    recall,
     reset,
-    write_outputs,
 )
 from tonotope.codecs.quantisers import index_bits
-from tonotope.codecs.word_search import OFF_DRIVE, WordSearch, choose_word, new_memories, read_word_search
+from tonotope.codecs.word_costs import OFF_DRIVE
+from tonotope.codecs.word_search import TRIALS, Scratch, WordSearch, code_frame, new_scratch, read_word_search
 from tonotope.codecs.words import Indices
 from tonotope.maps import Map
 from tonotope.models.model import Model
@@ -48,12 +50,14 @@ class StreamCodec(TrainedCodec):
         return StreamDecoder(self)
 
     def costs(self) -> dict[str, int]:
+        """Of the plain network. The kernels save some of these multiply-adds with a table."""
         bands, size = self.predictor.band_count, self.predictor.hidden_size
         matrices = sum(values.size for name, values in self.model.weights.items() if name.endswith(".weights"))
         decoder = matrices + 2 * size + 6 * bands
+        trials = TRIALS * (decoder - 3 * size**2 + _SEARCH_MULTIPLY_ADDS * bands) + 3 * size**2
         return {
             "weights": self.model.weight_count,
-            "encoder_multiply_adds": decoder + _SEARCH_MULTIPLY_ADDS * bands * 2**self.word_bits,
+            "encoder_multiply_adds": trials + _SEARCH_MULTIPLY_ADDS * bands * 2**self.word_bits,
             "decoder_multiply_adds": decoder,
         }
 
@@ -62,11 +66,11 @@ class StreamEncoder(IndexEncoder):
     def __init__(self, codec: StreamCodec) -> None:
         super().__init__(codec)
         self._codec = codec
-        self._state, self._memory = new_states(codec.predictor), new_memories(codec.search)[0]
+        self._state, self._scratch = new_states(codec.predictor), new_scratch(codec.predictor, codec.search)
 
     def indices(self, magnitudes: Floats) -> Indices:
         codec = self._codec
-        return _encode(to_drives(magnitudes, codec.map), codec.predictor, codec.search, self._state, self._memory)
+        return _encode(to_drives(magnitudes, codec.map), codec.predictor, codec.search, self._state, self._scratch)
 
 
 class StreamDecoder(IndexDecoder):
@@ -92,11 +96,11 @@ def to_drives(magnitudes: Floats, map: Map) -> Floats:
 
 
 @kernel
-def _encode(drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, memory: Floats) -> Indices:
+def _encode(drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, scratch: Scratch) -> Indices:
     words = np.empty(len(drives), np.int64)
     for frame in range(len(drives)):
-        words[frame] = choose_word(search, memory, state[0], drives[frame])
-        advance(predictor, state, words[frame : frame + 1])
+        recall(predictor, state)
+        words[frame] = code_frame(predictor, search, state, 0, scratch, drives[frame])
     return words
 
 
@@ -114,7 +118,10 @@ def _decode(
         else:
             # After a long gap the state is no better than a newcomer's.
             reset(predictor, state)
-        write_outputs(predictor, state, drives, priorities, frame)
+        for lane in (0, WIDTH):
+            drive, priority = outputs(predictor, state, lane)
+            store(drives, frame * BANDS + lane, drive)
+            store(priorities, frame * BANDS + lane, priority)
         gains[frame] = 0 if history[1] == EMPTY_WORD else gain
     return drives, priorities, gains
 

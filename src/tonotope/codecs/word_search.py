@@ -1,7 +1,7 @@
-"""How a `stream-B` encoder picks its word: it tries every codeword on the predictor's mean and scale.
+"""How a `stream-B` encoder picks its word.
 
-A codeword's cost is its squared error, weighted by how much STOI would notice, plus a price for each band
-that it leaves on the wrong side of the selection's border.
+It costs every codeword on the predictor's mean and scale, which is cheap but blind to the decoder's last layers.
+So it then runs the decoder on the few cheapest, and adds the cost of what would really be stimulated.
 """
 
 from typing import NamedTuple
@@ -9,58 +9,76 @@ from typing import NamedTuple
 import numpy as np
 
 from tonotope.audio import Floats
-from tonotope.codecs.predictor import BANDS, EMPTY_WORD, MEAN, SCALE, drive_scale, pad_bands
+from tonotope.codecs.predictor import (
+    BANDS,
+    EMPTY_WORD,
+    ESTIMATE,
+    MEAN,
+    SCALE,
+    Predictor,
+    drive_scale,
+    new_states,
+    outputs,
+    pad_bands,
+    take_words,
+)
+from tonotope.codecs.word_costs import (
+    AIMS_SIZE,
+    OFF_DRIVE,
+    OVER_WEIGHT,
+    PRICE,
+    TARGET,
+    UNDER_WEIGHT,
+    WANTED,
+    WRONG_SIDE,
+    Costs,
+    carry_error,
+    take_aim,
+    wrongness,
+)
+from tonotope.codecs.words import Indices
 from tonotope.models.model import Model
 from tonotope.numerics.lanes import (
     WIDTH,
     element,
     inlined,
-    kernel,
+    least,
     load,
-    maximum,
     minimum,
     multiply_add,
     padded_size,
     splat,
     store,
+    total,
     where_less,
 )
-from tonotope.numerics.layers import aligned_zeros
+from tonotope.numerics.layers import aligned_zeros, copy_lanes
 from tonotope.strategies.loudness import loudness_growth
+from tonotope.strategies.maxima import count_on, ranks
 
-OFF_DRIVE = -1.0
-
-
-class Costs(NamedTuple):
-    """A model stores these as its `costs` weights, in this order."""
-
-    flat_weight: float
-    relative_weight: float  # on a band's envelope over its recent RMS
-    stoi_weight: float  # on a band's envelope over its recent mean square, as STOI weighs it
-    undershoot_share: float  # of the weight, where an unstimulated band lies under its target
-    off_margin: float  # how far under the border an unstimulated band's target lies
-    selection_price: float
-    stoi_price: float  # on the energy that a wrong selection adds or removes, over the recent energy
-    full_frame_price: float  # a factor on the price where all maxima are taken
-    border_gap: float  # how far under the least of the maxima the border lies
-    border_width: float
-    memory_rate: float  # of the recent energy, per frame
-    error_feedback: float  # pushes the error to modulation rates that STOI and listeners hardly notice
-    error_decay: float
+# More trials gain little, and would make the codec slower than Opus.
+TRIALS = 4
 
 
 class WordSearch(NamedTuple):
-    band_count: int
-    word_count: int
     maxima: int
     drive_offset: float
     costs: Costs
     importance: Floats  # (1, BANDS)
     codebook: Floats  # (bands, words padded to whole lanes)
+    numbers: Floats  # each of those words' own index
+    barred: Floats  # an infinite cost for the empty word and the padding
 
 
-# The rows of an encoder's own running state
-_ENERGY, _ERROR, _TARGET, _OVER, _UNDER, _PRICE, _TOTAL, _SLOPE = range(8)
+class Scratch(NamedTuple):
+    """An encoder's working memory. Only `aims` has a row for each link."""
+
+    aims: Floats
+    word_costs: Floats
+    shortlist: Indices
+    shortlist_costs: Floats
+    trials: Floats
+    priorities: Floats
 
 
 def read_word_search(model: Model) -> WordSearch:
@@ -68,63 +86,112 @@ def read_word_search(model: Model) -> WordSearch:
     words = model.array("codebook", None, map.band_count)[:-1]
     codebook = aligned_zeros(map.band_count, padded_size(len(words)))
     codebook[:, : len(words)] = words.T
-    costs = Costs(*model.array("costs", len(Costs._fields)).tolist())
-    importance = pad_bands(model.array("importance", map.band_count)[None])
+    numbers = np.arange(codebook.shape[1], dtype=np.float32)
     return WordSearch(
-        map.band_count, len(words), map.maxima, drive_scale(loudness_growth(map))[1], costs, importance, codebook
+        map.maxima,
+        drive_scale(loudness_growth(map))[1],
+        Costs(*model.array("costs", len(Costs._fields)).tolist()),
+        pad_bands(model.array("importance", map.band_count)[None]),
+        codebook,
+        numbers,
+        np.where((numbers == EMPTY_WORD) | (numbers >= len(words)), np.inf, 0).astype(np.float32),
     )
 
 
-def new_memories(search: WordSearch, links: int = 1) -> Floats:
-    return aligned_zeros(links, 8, max(BANDS, search.codebook.shape[1]))
-
-
-@kernel
-def choose_word(search: WordSearch, memory: Floats, state: Floats, drives: Floats) -> int:
-    """`drives` is one frame, with OFF_DRIVE where a band is not stimulated."""
-    costs, bands, offset = search.costs, search.band_count, search.drive_offset
-    stimulated, least = 0, np.float32(np.inf)
-    for band in range(bands):
-        stimulated += drives[band] >= 0
-        least = min(least, drives[band] if drives[band] >= 0 else least)
-    is_full = stimulated >= search.maxima
-    ceiling = least if is_full else 0.0
-    border = float(max(ceiling - costs.border_gap, 0.0))
-    for band in range(bands):
-        is_on, importance = drives[band] >= 0, search.importance[0, band]
-        target = drives[band] if is_on else ceiling - costs.off_margin
-        envelope = (max(target, border) + offset) ** 2
-        energy = memory[_ENERGY, band] + costs.memory_rate * (envelope**2 * is_on + 1e-6 - memory[_ENERGY, band])
-        recent = energy + 0.05 * envelope**2
-        weight = costs.flat_weight + costs.relative_weight * envelope / np.sqrt(recent)
-        weight = importance * (weight + costs.stoi_weight * envelope / recent)
-        price = costs.selection_price + costs.stoi_price * importance * envelope**2 / recent
-        memory[_ENERGY, band] = energy
-        memory[_TARGET, band] = target + (costs.error_feedback * memory[_ERROR, band] if is_on else 0.0)
-        memory[_OVER, band], memory[_UNDER, band] = weight, weight if is_on else weight * costs.undershoot_share
-        memory[_PRICE, band] = price * (costs.full_frame_price if is_full else 1.0)
-        memory[_SLOPE, band] = (-1.0 if is_on else 1.0) / costs.border_width
-
-    word = _cheapest(search, memory, state, border) if stimulated else EMPTY_WORD
-    for band in range(bands):
-        error = drives[band] - state[MEAN + band] - state[SCALE + band] * search.codebook[band, word]
-        carried = costs.error_decay * memory[_ERROR, band] + error
-        memory[_ERROR, band] = carried if drives[band] >= 0 else 0.0
-    return word
+def new_scratch(predictor: Predictor, search: WordSearch, links: int = 1) -> Scratch:
+    aims = aligned_zeros(links, AIMS_SIZE)
+    aims[:, WANTED : WANTED + BANDS] = OFF_DRIVE
+    return Scratch(
+        aims,
+        aligned_zeros(len(search.numbers)),
+        np.zeros(TRIALS, np.int64),
+        aligned_zeros(TRIALS),
+        new_states(predictor, TRIALS),
+        aligned_zeros(BANDS),
+    )
 
 
 @inlined
-def _cheapest(search: WordSearch, memory: Floats, state: Floats, border: float) -> int:
-    stride, row = search.codebook.shape[1], memory.shape[1]
+def code_frame(
+    predictor: Predictor, search: WordSearch, states: Floats, link: int, scratch: Scratch, drives: Floats
+) -> int:
+    """Choose a link's word for one frame of `drives`, and finish the step that `recall` began on its state."""
+    aims, size, is_empty = scratch.aims[link], states.shape[1], True
+    for band in range(predictor.band_count):
+        aims[WANTED + band] = drives[band]
+        is_empty &= drives[band] < 0
+    border = take_aim(aims, search.costs, search.importance, search.maxima, search.drive_offset)
+    best = 0
+    if is_empty:
+        scratch.shortlist[0] = EMPTY_WORD
+        take_words(predictor, states[link : link + 1], scratch.shortlist[:1])
+    else:
+        _cost_words(search, aims, states, link * size, border, scratch.word_costs)
+        _shortlist(search.numbers, scratch)
+        for trial in range(TRIALS):
+            copy_lanes(states, link * size, scratch.trials, trial * size, size)
+        take_words(predictor, scratch.trials, scratch.shortlist)
+        for trial in range(TRIALS):
+            scratch.shortlist_costs[trial] += _trial_cost(predictor, search, aims, scratch, trial * size)
+            best = trial if scratch.shortlist_costs[trial] < scratch.shortlist_costs[best] else best
+        copy_lanes(scratch.trials, best * size, states, link * size, size)
+    carry_error(aims, search.costs, states, link * size + ESTIMATE)
+    return int(scratch.shortlist[best])
+
+
+@inlined
+def _cost_words(search: WordSearch, aims: Floats, states: Floats, at: int, border: float, found: Floats) -> None:
+    bands, stride = search.codebook.shape
+    slope = np.float32(1 / search.costs.border_width)
     for first in range(0, stride, WIDTH):
-        squared = selection = splat(0.0)
-        for band in range(search.band_count):
+        squared, selection = load(search.barred, first), splat(0.0)
+        for band in range(bands):
             codewords = load(search.codebook, band * stride + first)
-            estimates = multiply_add(codewords, element(state, SCALE + band), element(state, MEAN + band))
-            errors = estimates - element(memory, _TARGET * row + band)
-            weights = where_less(errors, 0, element(memory, _UNDER * row + band), element(memory, _OVER * row + band))
+            estimates = multiply_add(codewords, element(states, at + SCALE + band), element(states, at + MEAN + band))
+            errors = estimates - element(aims, TARGET + band)
+            weights = where_less(errors, 0, element(aims, UNDER_WEIGHT + band), element(aims, OVER_WEIGHT + band))
             squared = multiply_add(weights * errors, errors, squared)
-            wrongness = minimum(maximum((estimates - border) * element(memory, _SLOPE * row + band), -0.5), 0.5)
-            selection = multiply_add(wrongness, element(memory, _PRICE * row + band), selection)
-        store(memory, _TOTAL * row + first, squared + selection)
-    return 1 + int(np.argmin(memory[_TOTAL, 1 : search.word_count]))
+            wrong = wrongness(estimates, border, element(aims, WRONG_SIDE + band) * slope)
+            selection = multiply_add(wrong, element(aims, PRICE + band), selection)
+        store(found, first, squared + selection)
+
+
+@inlined
+def _shortlist(numbers: Floats, scratch: Scratch) -> None:
+    """Where the words run out, it fills up with the empty one at its infinite cost."""
+    for trial in range(TRIALS):
+        lowest, words = load(scratch.word_costs, 0), load(numbers, 0)
+        for first in range(WIDTH, len(numbers), WIDTH):
+            costs = load(scratch.word_costs, first)
+            lowest, words = minimum(costs, lowest), where_less(costs, lowest, load(numbers, first), words)
+        word = int(least(where_less(least(lowest), lowest, np.inf, words)))
+        scratch.shortlist[trial], scratch.shortlist_costs[trial] = word, scratch.word_costs[word]
+        scratch.word_costs[word] = np.inf
+
+
+@inlined
+def _trial_cost(predictor: Predictor, search: WordSearch, aims: Floats, scratch: Scratch, at: int) -> float:
+    costs, cost = search.costs, splat(0.0)
+    for lane in (0, WIDTH):
+        drives, priorities = outputs(predictor, scratch.trials, at + lane)
+        store(scratch.priorities, lane, where_less(0, load(search.importance, lane), priorities, OFF_DRIVE))
+        wanted = load(aims, WANTED + lane)
+        errors = where_less(wanted, 0, 0, drives - wanted)
+        cost += costs.trial_drive_weight * load(aims, OVER_WEIGHT + lane) * errors * errors
+    border = _border(scratch.priorities, predictor.band_count, search.maxima)
+    for lane in (0, WIDTH):
+        wrong = wrongness(load(scratch.priorities, lane), border, load(aims, WRONG_SIDE + lane) / costs.trial_width)
+        cost += costs.trial_price * load(aims, PRICE + lane) * wrong
+    return float(total(cost))
+
+
+@inlined
+def _border(priorities: Floats, band_count: int, maxima: int) -> float:
+    """Between the last band that the decoder keeps and the first that it drops, or 0 where there is room for all."""
+    low, high = load(priorities, 0), load(priorities, WIDTH)
+    if count_on(low, high) <= maxima:
+        return 0.0
+    low_rank, high_rank = ranks(low, high, priorities, 0, band_count)
+    kept = minimum(where_less(low_rank, maxima, low, np.inf), where_less(high_rank, maxima, high, np.inf))
+    dropped = minimum(where_less(low_rank, maxima, 0, 0.0 - low), where_less(high_rank, maxima, 0, 0.0 - high))
+    return float(least(kept) - least(dropped)) / 2

@@ -4,7 +4,8 @@ Numba's automatic vectoriser won't keep accumulators in registers, and its resul
 Explicit lanes are several times faster, and give the same bits however a signal is cut into chunks. LLVM
 splits them to fit any processor.
 
-Arrays must be C-contiguous float32. Offsets count elements of the flattened array and are not checked.
+Arrays must be C-contiguous float32, but `load` also reads bfloat16 from uint16. Offsets count elements of the
+flattened array and are not checked.
 """
 
 import operator
@@ -21,6 +22,7 @@ Lanes = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_HALVES = ir.VectorType(ir.IntType(16), WIDTH)
 
 
 def kernel(function: _Function) -> _Function:
@@ -29,8 +31,8 @@ def kernel(function: _Function) -> _Function:
 
 
 def inlined(function: _Function) -> _Function:
-    """Compile a part of other kernels."""
-    return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))
+    """Compile a part of other kernels. It cannot allocate, which spares it from counting references to arrays."""
+    return cast(_Function, numba.njit(forceinline=True, _nrt=False, error_model="numpy")(function))
 
 
 def padded_size(size: int) -> int:
@@ -82,11 +84,18 @@ def _select_less(builder: Any, left: Any, right: Any, if_less: Any, otherwise: A
     return builder.select(builder.fcmp_ordered("<", left, right), if_less, otherwise)
 
 
-def _sum_lanes(builder: Any, vector: Any) -> Any:
-    for distance in (8, 4, 2, 1):
-        partners = _INTEGERS([lane ^ distance for lane in range(WIDTH)])
-        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, partners))
-    return builder.extract_element(vector, ir.IntType(32)(0))
+def _smaller(builder: Any, left: Any, right: Any) -> Any:
+    return _select_less(builder, left, right, left, right)
+
+
+def _across_lanes(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def build(builder: Any, vector: Any) -> Any:
+        for distance in (8, 4, 2, 1):
+            partners = _INTEGERS([lane ^ distance for lane in range(WIDTH)])
+            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return _operation(build, types.float32)
 
 
 def _power_of_two(builder: Any, exponent: Any) -> Any:
@@ -104,9 +113,10 @@ splat = _operation(lambda _, vector: vector)
 multiply_add = _operation(_llvm("fmuladd"))
 sqrt = _operation(_llvm("sqrt"))
 where_less = _operation(_select_less)
-minimum = _operation(lambda builder, a, b: _select_less(builder, a, b, a, b))
+minimum = _operation(_smaller)
 maximum = _operation(lambda builder, a, b: _select_less(builder, b, a, a, b))
-total = _operation(_sum_lanes, types.float32)
+total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))
+least = _across_lanes(_smaller)
 _round = _operation(_llvm("rint"))
 _exp2_whole = _operation(_power_of_two)
 _log2_whole = _operation(_nearest_exponent)
@@ -124,8 +134,8 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _is_floats(array: Any) -> bool:
-    return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
+def _is_floats(array: Any, dtype: Any = types.float32) -> bool:
+    return isinstance(array, types.Array) and array.dtype == dtype and array.layout == "C"
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
@@ -137,6 +147,12 @@ def _type_load(_: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, _VECTOR), align=4)
 
+    def widen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves = builder.load(_address(context, builder, signature, arguments, _HALVES), align=2)
+        return builder.bitcast(builder.shl(builder.zext(halves, _INTEGERS), _INTEGERS([16] * WIDTH)), _VECTOR)
+
+    if _is_floats(array, types.uint16):
+        return _LANES(array, types.intp), widen
     return (_LANES(array, types.intp), generate) if _is_floats(array) else None
 
 

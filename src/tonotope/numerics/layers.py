@@ -1,7 +1,7 @@
 """Neural-network layers on lanes. A row's result never depends on how many rows are passed."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tonotope.audio import Floats
 from tonotope.numerics.lanes import (
@@ -15,6 +15,8 @@ from tonotope.numerics.lanes import (
     store,
     tanh,
 )
+
+Halves = NDArray[np.uint16]
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -34,7 +36,14 @@ def pack_dense(weights: ArrayLike, bias: ArrayLike) -> Floats:
     return packed
 
 
-@inlined
+def to_bfloat16(packed: Floats) -> Halves:
+    """The upper half of each number, rounded. One row of a large layer is only as fast as its weights are read."""
+    halves = aligned_zeros(packed.size // 2).view(np.uint16).reshape(packed.shape)
+    halves[:] = (packed.view(np.uint32) + 0x8000) >> 16
+    return halves
+
+
+@kernel
 def with_slack(values: Floats) -> Floats:
     """A flat copy that two whole lanes can be loaded from at any of its offsets."""
     flat, copy = values.reshape(-1), np.empty(values.size + 2 * WIDTH, np.float32)
@@ -44,29 +53,39 @@ def with_slack(values: Floats) -> Floats:
     return copy
 
 
+@inlined
+def copy_lanes(source: Floats, source_offset: int, target: Floats, target_offset: int, size: int) -> None:
+    for lane in range(0, size, WIDTH):
+        store(target, target_offset + lane, load(source, source_offset + lane))
+
+
 @kernel
-def dense(inputs: Floats, input_column: int, packed: Floats, outputs: Floats, output_column: int) -> None:
+def dense(inputs: Floats, input_column: int, packed: Floats | Halves, outputs: Floats, output_column: int) -> None:
     """An affine layer on each row of `inputs`, from and to the given columns. It writes whole lanes."""
     rows, stride = inputs.shape
     groups, count = packed.shape[0], packed.shape[1] - 1
     panel, output_stride = (count + 1) * WIDTH, outputs.shape[1]
-    # Many sums at a time hide the latency of each multiply-add: eight rows, or else six groups of one row.
-    for group in range(groups if rows >= 8 else 0):
-        for first in range(0, rows - 7, 8):
-            a = b = c = d = e = f = g = h = load(packed, group * panel + count * WIDTH)
+    # Six sums at a time hide the latency of each multiply-add, and still fit the registers of AVX2.
+    # They are three groups of two rows, or six of the last odd one.
+    for left in range(0, groups if rows >= 2 else 0, 3):
+        middle, right = min(left + 1, groups - 1), min(left + 2, groups - 1)
+        for first in range(0, rows - 1, 2):
+            a = d = load(packed, left * panel + count * WIDTH)
+            b = e = load(packed, middle * panel + count * WIDTH)
+            c = f = load(packed, right * panel + count * WIDTH)
             for index in range(count):
-                weights, at = load(packed, group * panel + index * WIDTH), first * stride + input_column + index
-                a = multiply_add(weights, element(inputs, at), a)
-                b = multiply_add(weights, element(inputs, at + stride), b)
-                c = multiply_add(weights, element(inputs, at + 2 * stride), c)
-                d = multiply_add(weights, element(inputs, at + 3 * stride), d)
-                e = multiply_add(weights, element(inputs, at + 4 * stride), e)
-                f = multiply_add(weights, element(inputs, at + 5 * stride), f)
-                g = multiply_add(weights, element(inputs, at + 6 * stride), g)
-                h = multiply_add(weights, element(inputs, at + 7 * stride), h)
-            for row, result in enumerate((a, b, c, d, e, f, g, h)):
-                store(outputs, (first + row) * output_stride + output_column + group * WIDTH, result)
-    for row in range(rows - rows % 8, rows):
+                at = first * stride + input_column + index
+                upper, lower = element(inputs, at), element(inputs, at + stride)
+                weights = load(packed, left * panel + index * WIDTH)
+                a, d = multiply_add(weights, upper, a), multiply_add(weights, lower, d)
+                weights = load(packed, middle * panel + index * WIDTH)
+                b, e = multiply_add(weights, upper, b), multiply_add(weights, lower, e)
+                weights = load(packed, right * panel + index * WIDTH)
+                c, f = multiply_add(weights, upper, c), multiply_add(weights, lower, f)
+            for group, in_upper, in_lower in ((left, a, d), (middle, b, e), (right, c, f)):
+                store(outputs, first * output_stride + output_column + group * WIDTH, in_upper)
+                store(outputs, (first + 1) * output_stride + output_column + group * WIDTH, in_lower)
+    for row in range(rows - rows % 2, rows):
         start, target = row * stride + input_column, row * output_stride + output_column
         for group in range(0, groups - 5, 6):
             at = group * panel + count * WIDTH

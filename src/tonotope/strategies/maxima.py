@@ -37,18 +37,13 @@ def keep_largest(values: Floats, band_count: int, maxima: int, floor: float) -> 
         low, high = load(cells, frame * stride), load(cells, frame * stride + WIDTH)
         low = where_less(low_bands, band_count, where_less(low, floor, OFF, maximum(low, OFF)), OFF)
         high = where_less(high_bands, band_count, where_less(high, floor, OFF, maximum(high, OFF)), OFF)
-        if _count_on(low, high) > maxima:
-            # Counting each band's rivals has no branches to mispredict, unlike a sort.
-            low_rank = high_rank = splat(0.0)
-            for band in range(band_count):
-                rival = element(cells, frame * stride + band)
-                low_rank = where_less(low, rival, low_rank + 1.0, low_rank)
-                high_rank = where_less(high, rival, high_rank + 1.0, high_rank)
+        if count_on(low, high) > maxima:
+            low_rank, high_rank = ranks(low, high, cells, frame * stride, band_count)
             low, high = where_less(low_rank, maxima, low, OFF), where_less(high_rank, maxima, high, OFF)
         store(kept, frame * band_count, low)
         store(kept, frame * band_count + WIDTH, high)
         # Only a tie at the border leaves too many.
-        for _ in range(int(_count_on(low, high)) - maxima):
+        for _ in range(int(count_on(low, high)) - maxima):
             row = kept[frame * band_count : (frame + 1) * band_count]
             weakest = -1
             for band in range(band_count):
@@ -59,7 +54,18 @@ def keep_largest(values: Floats, band_count: int, maxima: int, floor: float) -> 
 
 
 @inlined
-def _count_on(low: Lanes, high: Lanes) -> float:
+def ranks(low: Lanes, high: Lanes, cells: Floats, offset: int, band_count: int) -> tuple[Lanes, Lanes]:
+    """How many of the bands at `offset` exceed each lane. This has no branches to mispredict, unlike a sort."""
+    low_rank = high_rank = splat(0.0)
+    for band in range(band_count):
+        rival = element(cells, offset + band)
+        low_rank = where_less(low, rival, low_rank + 1.0, low_rank)
+        high_rank = where_less(high, rival, high_rank + 1.0, high_rank)
+    return low_rank, high_rank
+
+
+@inlined
+def count_on(low: Lanes, high: Lanes) -> float:
     return float(total(where_less(low, 0, 0, 1) + where_less(high, 0, 0, 1)))
 
 

@@ -61,16 +61,16 @@ class StreamSettings(Settings):
     steps: Steps = 4000
     learning_rate: Rate = 0.002
     # The share of packets that the decoders on a lossy link miss
-    loss_rate: float = Field(0.1, ge=0, lt=1)
+    loss_rate: float = Field(0.2, ge=0, lt=1)
     # What the encoder's search pays for a band on the wrong side of the selection
-    selection_price: float = Field(0.26, ge=0)
+    selection_price: float = Field(0.2, ge=0)
     # The weights of the loss's terms
     vstoi_weight: float = Field(4, ge=0)
     extended_share: float = Field(0.7, ge=0)
     selection_weight: float = Field(7, ge=0)
     drive_weight: float = Field(0.1, ge=0)
-    estimate_weight: float = Field(0.7, ge=0)
-    estimate_selection_weight: float = Field(1.5, ge=0)
+    estimate_weight: float = Field(0.5, ge=0)
+    estimate_selection_weight: float = Field(0.7, ge=0)
     loudness_weight: float = Field(3, ge=0)
     recovery_weight: float = Field(7, ge=0)
 

@@ -14,7 +14,7 @@ from tonotope.codecs.interface import Flags
 from tonotope.codecs.link import Link, OpenLink
 from tonotope.codecs.registry import load_codec
 from tonotope.codecs.stream import FAMILY, StreamCodec, to_drives
-from tonotope.codecs.word_search import Costs
+from tonotope.codecs.word_costs import Costs
 from tonotope.errors import ModelError
 from tonotope.maps import Map
 from tonotope.models.model import Model
@@ -31,6 +31,7 @@ COSTS = Costs(
     flat_weight=0.5, relative_weight=0.4, stoi_weight=0.06, undershoot_share=0.008, off_margin=0.08,
     selection_price=StreamSettings().selection_price, stoi_price=0.01, full_frame_price=0.9,
     border_gap=0.035, border_width=0.2, memory_rate=0.008, error_feedback=0.12, error_decay=0.7,
+    trial_price=1.6, trial_width=0.1, trial_drive_weight=0.5,
 )  # fmt: skip
 _LEAD_FRAMES = 24
 _IMPAIRED_ROWS = 8

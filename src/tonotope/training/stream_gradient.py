@@ -11,12 +11,22 @@ import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.codecs.interface import Flags
-from tonotope.codecs.predictor import EARLIER_ESTIMATE, ESTIMATE, HEADS, HIDDEN, INPUTS, Predictor, advance, new_states
+from tonotope.codecs.predictor import (
+    EARLIER_ESTIMATE,
+    ESTIMATE,
+    HEADS,
+    HIDDEN,
+    SLOPE_GAIN,
+    Predictor,
+    advance,
+    new_states,
+    recall,
+)
 from tonotope.codecs.stream import StreamCodec
-from tonotope.codecs.word_search import WordSearch, choose_word, new_memories
+from tonotope.codecs.word_search import Scratch, WordSearch, code_frame, new_scratch
 from tonotope.codecs.words import Indices
 from tonotope.numerics.lanes import WIDTH, inlined, kernel, load, multiply_add, sigmoid, store, tanh
-from tonotope.numerics.layers import aligned_zeros, dense, pack_dense
+from tonotope.numerics.layers import aligned_zeros, copy_lanes, dense, pack_dense
 
 
 class Trace(NamedTuple):
@@ -40,7 +50,8 @@ class Recorder:
         if self._tapes.shape != shape:
             self._tapes = aligned_zeros(*shape)
         tapes = self._tapes
-        words = _encode(drives, predictor, codec.search, states, new_memories(codec.search, links), tapes)[lead:]
+        scratch = new_scratch(predictor, codec.search, links)
+        words = _encode(drives, predictor, codec.search, states, scratch, tapes)[lead:]
 
         heard = np.where(lost.T, -1, words[:, : len(lost)])
         joiners = new_states(predictor, len(lost))
@@ -61,12 +72,15 @@ class Recorder:
         found["heads.weights"] = np.sum(tapes[..., HIDDEN : HIDDEN + size].swapaxes(1, 2) @ at_heads, axis=0)
         found["heads.bias"] = at_heads.sum(axis=(0, 1))
 
-        inputs, hidden = tapes[:, 1:, INPUTS : INPUTS + 3 * bands + 1], tapes[:, :-1, HIDDEN : HIDDEN + size]
         transposed = pack_dense(weights["hidden.weights"].T, np.zeros(size))
         at_inputs, at_hidden = _backward(self._tapes, self._lead, at_outputs, transposed)
-        for name, values, gradients in (("inputs", inputs, at_inputs), ("hidden", hidden, at_hidden)):
-            found[f"{name}.weights"] = np.sum(values.swapaxes(1, 2) @ gradients, axis=0)
+        found["hidden.weights"] = np.sum(tapes[:, :-1, HIDDEN : HIDDEN + size].swapaxes(1, 2) @ at_hidden, axis=0)
+        estimates = tapes[..., ESTIMATE : ESTIMATE + bands]
+        inputs = np.concatenate([estimates[:, 1:], SLOPE_GAIN * np.diff(estimates, axis=1)], axis=2)
         by_word = _sum_by_word(at_inputs, self._words, len(weights["codebook"]))
+        found["inputs.weights"] = np.vstack(
+            [np.sum(inputs.swapaxes(1, 2) @ at_inputs, axis=0), weights["codebook"].T @ by_word, by_word[-1:]]
+        )
         found["inputs.bias"], found["hidden.bias"] = by_word.sum(axis=0), np.einsum("lfc->c", at_hidden)
         found["codebook"] = by_word @ weights["inputs.weights"][2 * bands : 3 * bands].T
         return found
@@ -76,21 +90,20 @@ class Recorder:
 def _record(states: Floats, tapes: Floats, frame: int) -> None:
     size = states.shape[1]
     for link in range(len(states)):
-        for lane in range(0, size, WIDTH):
-            store(tapes, (link * tapes.shape[1] + frame) * size + lane, load(states, link * size + lane))
+        copy_lanes(states, link * size, tapes, (link * tapes.shape[1] + frame) * size, size)
 
 
 @kernel
 def _encode(
-    drives: Floats, predictor: Predictor, search: WordSearch, states: Floats, memories: Floats, tapes: Floats
+    drives: Floats, predictor: Predictor, search: WordSearch, states: Floats, scratch: Scratch, tapes: Floats
 ) -> Indices:
     """Gives the words as (frames, links)."""
     words = np.empty((drives.shape[1], len(drives)), np.int64)
     _record(states, tapes, 0)
     for frame in range(len(words)):
+        recall(predictor, states)
         for link in range(len(drives)):
-            words[frame, link] = choose_word(search, memories[link], states[link], drives[link, frame])
-        advance(predictor, states, words[frame])
+            words[frame, link] = code_frame(predictor, search, states, link, scratch, drives[link, frame])
         _record(states, tapes, frame + 1)
     return words
 
