@@ -23,7 +23,7 @@ from tonotope.benchmark.runner import Results, run_benchmark
 from tonotope.benchmark.summary import PAPER_TABLE, by_snr
 from tonotope.cli.run import SAMPLE
 from tonotope.codecs.registry import DEFAULT_CODEC, FIGURES_FILE, codec_names
-from tonotope.parallel.tasks import Cluster
+from tonotope.plumbing.tasks import Cluster
 from tonotope.reports.electrodogram import electrodogram
 from tonotope.reports.page import figure_bytes, format_number
 from tonotope.scenes.corpus import open_corpus

@@ -5,7 +5,8 @@ from helpers import REFERENCE, chunks, fitted_maps, level_db, tone
 from hypothesis import given
 
 import tonotope as tt
-from tonotope.strategies.front_end import FrontEnd, level_gain_db
+from tonotope.strategies.front_end import FrontEnd
+from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
 
 

@@ -17,7 +17,7 @@ from helpers import REFERENCE, TONOTOPE, cli, refusal
 import tonotope as tt
 from tonotope.benchmark import audio_codecs
 from tonotope.models.model import Model
-from tonotope.tables import read_table
+from tonotope.plumbing.tables import read_table
 
 PLUGINS = """
 import os, pathlib, numpy as np, tonotope as tt

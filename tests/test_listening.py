@@ -19,7 +19,7 @@ from tonotope.listening.paper import VOWELS, published_score
 from tonotope.listening.schedule import Stimulus, block_order, describe_length, schedule
 from tonotope.listening.server import answer_keys, create_app
 from tonotope.listening.stimuli import mixture
-from tonotope.tables import read_table
+from tonotope.plumbing.tables import read_table
 
 LABELS = ["=1+1", "<i>ñ", "耳"]
 DESIGN = """

@@ -9,13 +9,13 @@ import soundfile
 from helpers import ROOT, as_people_save_it, cli, level_db, refusal
 
 import tonotope as tt
+from tonotope.plumbing.tables import read_table, write_table
 from tonotope.scenes.corpus import open_corpus
 from tonotope.scenes.draw import draw_scenes
 from tonotope.scenes.noise import ccitt_noise
 from tonotope.scenes.rooms import load_room
 from tonotope.scenes.scene import read_scenes, render
 from tonotope.scenes.speech import find_speech
-from tonotope.tables import read_table, write_table
 
 TEST_LIST = ROOT / "scene-lists" / "test-scenes.csv"
 

@@ -14,17 +14,19 @@ import tonotope as tt
 from tonotope.codecs.predictor import SLOPE_GAIN
 from tonotope.codecs.stream import StreamCodec, to_drives
 from tonotope.models.model import Model, load_model
-from tonotope.strategies.cisf import TimeDelayNetwork
+from tonotope.plumbing.tables import read_table
 from tonotope.strategies.noise_features import NoiseFeatures, step_frames
-from tonotope.tables import read_table
-from tonotope.training import cisf, denoiser, networks
-from tonotope.training.autoencoder import weighted_error
-from tonotope.training.kiefer_wolfowitz import kiefer_wolfowitz_step
-from tonotope.training.quantisers import k_means, lloyd_max
+from tonotope.strategies.time_delay import TimeDelayNetwork
+from tonotope.training import networks
+from tonotope.training.cisf import trainer as cisf
+from tonotope.training.dae.autoencoder import weighted_error
+from tonotope.training.dae.kiefer_wolfowitz import kiefer_wolfowitz_step
+from tonotope.training.dae.quantisers import k_means, lloyd_max
+from tonotope.training.denoiser import trainer as denoiser
 from tonotope.training.run import Run
 from tonotope.training.settings import parse_name, settings_for
-from tonotope.training.stream_gradient import Recorder
-from tonotope.training.stream_loss import decoder_outputs
+from tonotope.training.stream.gradient import Recorder
+from tonotope.training.stream.loss import decoder_outputs
 from tonotope.training.vstoi import DifferentiableVstoi
 
 

@@ -12,7 +12,7 @@ import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from tonotope.errors import AudioError, naming
-from tonotope.files import PathLike, write_bytes
+from tonotope.plumbing.files import PathLike, write_bytes
 
 Floats = NDArray[np.float32]
 

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 
 from tonotope.audio import SAMPLE_RATE_HZ
 from tonotope.errors import MapError, naming
-from tonotope.files import PathLike, read_toml
-from tonotope.settings import Settings
+from tonotope.plumbing.files import PathLike, read_toml
+from tonotope.plumbing.settings import Settings
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 MAX_BANDS = 22

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tonotope.audio import MAX_SAMPLES, SAMPLE_RATE_HZ, Floats
 from tonotope.errors import PatternError, explain_invalid, naming
-from tonotope.files import PathLike, atomic_path
 from tonotope.maps import Map
+from tonotope.plumbing.files import PathLike, atomic_path
 
 FORMAT_VERSION = 1
 OFF = -1.0

@@ -15,7 +15,7 @@ from tonotope.metrics.fidelity import fidelity
 from tonotope.metrics.vstoi import VstoiScorer
 from tonotope.pattern import Pattern
 from tonotope.scenes.scene import Scene, render
-from tonotope.strategies.front_end import level_gain_db
+from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.registry import plain_strategy
 from tonotope.strategies.strategy import Strategy
 

@@ -12,8 +12,8 @@ from tonotope.benchmark.runner import Results
 from tonotope.benchmark.summary import LOW_SNR_DB, PAPER_TABLE, by_snr, snrs_db, summarise, unseen_groups
 from tonotope.codecs.registry import DEFAULT_CODEC
 from tonotope.metrics.statistics import bootstrap_mean
+from tonotope.plumbing.tables import write_table
 from tonotope.reports.page import write_page
-from tonotope.tables import write_table
 
 
 def write_report(results: Results, folder: Path) -> list[dict[str, Any]]:

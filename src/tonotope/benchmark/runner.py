@@ -13,11 +13,11 @@ from tonotope.benchmark.conditions import Condition
 from tonotope.benchmark.measure import Measurement, SceneTask, measure_scene
 from tonotope.errors import CorpusError, TonotopeError
 from tonotope.metrics.fidelity import Fidelity
-from tonotope.parallel.store import ResultStore, file_digest, open_store, result_key
-from tonotope.parallel.tasks import Cluster
-from tonotope.progress import progress_bar
+from tonotope.plumbing.progress import progress_bar
+from tonotope.plumbing.store import ResultStore, file_digest, open_store, result_key
+from tonotope.plumbing.tables import write_table
+from tonotope.plumbing.tasks import Cluster
 from tonotope.scenes.scene import SCENE_COLUMNS, Scene
-from tonotope.tables import write_table
 
 SCORES = ("vstoi", "extended_vstoi", "bitrate_kbps", "envelope_snr_db", "envelope_snr_rise_db")
 _COLUMNS = (

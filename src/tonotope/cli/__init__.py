@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tonotope.cli import convert, inspect, listen, research, run, score, stream, train
+from tonotope.cli import benchmark, convert, inspect, listen, run, scenes, score, stream, train
 from tonotope.cli.options import command
 from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError
@@ -15,7 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for _function in (
     run.run, convert.stimulate, convert.encode, convert.decode, convert.vocode, convert.export, convert.import_,
     stream.stream, score.score, inspect.plot, inspect.info, inspect.codecs, inspect.map_,
-    research.scenes, train.train, train.search, research.benchmark,
+    scenes.scenes, train.train, train.search, benchmark.benchmark,
 ):  # fmt: skip
     command(app, _function)
 app.add_typer(listen.app, name="listen")

@@ -8,7 +8,7 @@ import typer
 
 from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError, naming
-from tonotope.files import find_files
+from tonotope.plumbing.files import find_files
 
 
 class Item(NamedTuple):

@@ -42,7 +42,7 @@ def encode(inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSour
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
     from tonotope.codecs.container import STREAM_SUFFIX, parse_stream
     from tonotope.codecs.registry import load_codec
-    from tonotope.files import write_bytes
+    from tonotope.plumbing.files import write_bytes
 
     sources, encoder = Sources(audio), load_codec(codec)
 

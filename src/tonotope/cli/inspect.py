@@ -31,7 +31,7 @@ def plot(
 ) -> None:
     """Electrodograms of audio, patterns, streams, pulse CSVs or MATLAB files."""
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
-    from tonotope.files import write_bytes
+    from tonotope.plumbing.files import write_bytes
     from tonotope.reports.electrodogram import electrodogram
     from tonotope.reports.page import figure_bytes
 

@@ -28,7 +28,7 @@ def run(
 ) -> None:
     """Stimulate, encode, decode, vocode and score a recording, and write report.html."""
     from tonotope.audio import read_audio, write_audio
-    from tonotope.files import write_bytes, write_text
+    from tonotope.plumbing.files import write_bytes, write_text
     from tonotope.reports.run import score_name, summarise, write_report
 
     recording = recording or SAMPLE

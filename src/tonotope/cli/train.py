@@ -38,8 +38,8 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train codecs, a denoiser or CISF's network. Run it again to resume."""
-    from tonotope.files import read_toml
     from tonotope.maps import load_map
+    from tonotope.plumbing.files import read_toml
     from tonotope.scenes.scene import read_scenes
     from tonotope.training.settings import parse_name
     from tonotope.training.train import train_models
@@ -77,8 +77,8 @@ def search(
 ) -> None:
     """Search the autoencoder's settings by Bayesian optimisation, for `train --settings`. Run it again to resume."""
     from tonotope.maps import load_map
-    from tonotope.parallel.tasks import Cluster
-    from tonotope.training.search import run_search
+    from tonotope.plumbing.tasks import Cluster
+    from tonotope.training.dae.search import run_search
     from tonotope.training.settings import DaeSettings
 
     base = DaeSettings(latents=latents, epochs=epochs, steps=steps)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.codecs.words import Bits
-from tonotope.numerics.lanes import inlined
+from tonotope.numerics.compiling import inlined
 
 Registers = NDArray[np.int64]
 Counts = NDArray[np.int32]

@@ -1,6 +1,6 @@
 """How stimulation fades while words are missing."""
 
-from tonotope.numerics.lanes import inlined
+from tonotope.numerics.compiling import inlined
 
 HOLD_S = 0.010
 SILENT_AFTER_S = 0.040

@@ -10,7 +10,7 @@ from tonotope.codecs.quantisers import ScalarQuantiser, VectorQuantiser
 from tonotope.codecs.words import Indices
 from tonotope.errors import ModelError
 from tonotope.models.model import Model
-from tonotope.numerics.lanes import kernel
+from tonotope.numerics.compiling import kernel
 from tonotope.pattern import OFF
 
 

@@ -18,7 +18,7 @@ from tonotope.codecs.interface import BaseCodec, BlockDecoder, BlockEncoder, Fla
 from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError
 from tonotope.maps import Map, load_map
-from tonotope.numerics.lanes import inlined, kernel
+from tonotope.numerics.compiling import inlined, kernel
 from tonotope.pattern import OFF
 
 DPCM_BITS = {"dpcm-2": 2, "dpcm-3": 3}

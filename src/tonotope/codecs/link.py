@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tonotope.errors import CodecError
-from tonotope.settings import Settings
+from tonotope.plumbing.settings import Settings
 
 
 class Link(Settings):

@@ -21,7 +21,8 @@ from tonotope.audio import Floats
 from tonotope.codecs.words import Indices
 from tonotope.errors import ModelError
 from tonotope.models.model import Model
-from tonotope.numerics.lanes import WIDTH, Lanes, exp, inlined, kernel, load, maximum, minimum, multiply_add, store
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.lanes import WIDTH, Lanes, exp, load, maximum, minimum, multiply_add, store
 from tonotope.numerics.layers import Halves, aligned_zeros, dense, gru_update, pack_dense, to_bfloat16
 from tonotope.strategies.loudness import LoudnessGrowth
 

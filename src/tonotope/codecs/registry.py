@@ -11,9 +11,9 @@ from tonotope.codecs.dpcm import DPCM_BITS, DpcmCodec
 from tonotope.codecs.interface import BaseCodec, TrainedCodec
 from tonotope.codecs.stream import StreamCodec
 from tonotope.errors import CodecError, ModelError, naming
-from tonotope.files import PathLike
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import WEIGHTS_FOLDER, shipped_model, shipped_model_with_hash, shipped_names
+from tonotope.plumbing.files import PathLike
 
 DEFAULT_CODEC = "stream-6"
 FIGURES_FILE = WEIGHTS_FOLDER / "figures.json"

@@ -23,7 +23,8 @@ from tonotope.codecs.word_search import TRIALS, Scratch, WordSearch, code_frame,
 from tonotope.codecs.words import Indices
 from tonotope.maps import Map
 from tonotope.models.model import Model
-from tonotope.numerics.lanes import WIDTH, kernel, load, maximum, store, where_less
+from tonotope.numerics.compiling import kernel
+from tonotope.numerics.lanes import WIDTH, load, maximum, store, where_less
 from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
 from tonotope.strategies.loudness import LoudnessGrowth, loudness_growth, magnitudes_of

@@ -10,19 +10,8 @@ import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.codecs.predictor import BANDS
-from tonotope.numerics.lanes import (
-    WIDTH,
-    Lanes,
-    inlined,
-    least,
-    load,
-    maximum,
-    minimum,
-    multiply_add,
-    sqrt,
-    store,
-    where_less,
-)
+from tonotope.numerics.compiling import inlined
+from tonotope.numerics.lanes import WIDTH, Lanes, least, load, maximum, minimum, multiply_add, sqrt, store, where_less
 from tonotope.strategies.maxima import count_on
 
 OFF_DRIVE = -1.0

@@ -38,10 +38,10 @@ from tonotope.codecs.word_costs import (
 )
 from tonotope.codecs.words import Indices
 from tonotope.models.model import Model
+from tonotope.numerics.compiling import inlined
 from tonotope.numerics.lanes import (
     WIDTH,
     element,
-    inlined,
     least,
     load,
     minimum,

@@ -8,10 +8,10 @@ import soundfile
 from tonotope.audio import AUDIO_SUFFIXES, audio_length
 from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX, parse_stream
 from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
-from tonotope.files import read_bytes
 from tonotope.maps import Map, load_map
 from tonotope.models.model import MODEL_SUFFIX, load_model
 from tonotope.pattern import Origin
+from tonotope.plumbing.files import read_bytes
 
 DESCRIBED_SUFFIXES = AUDIO_SUFFIXES | OWN_SUFFIXES | {".mat", ".toml", MODEL_SUFFIX}
 

@@ -9,9 +9,9 @@ import scipy.io
 
 from tonotope.audio import MAX_SAMPLES
 from tonotope.errors import MapError, PatternError, naming
-from tonotope.files import PathLike, atomic_path
 from tonotope.maps import MAX_BANDS, Map
 from tonotope.pattern import FORMAT_VERSION, Origin, Pattern
+from tonotope.plumbing.files import PathLike, atomic_path
 from tonotope.strategies.registry import imported_pattern
 
 _OURS = ("origin", "format_version", "frame_rate_hz", "band_centres_hz")

@@ -8,10 +8,10 @@ from tonotope.codecs.link import Link
 from tonotope.codecs.registry import codec_for_stream
 from tonotope.errors import MapError, naming
 from tonotope.exchange.matlab import read_mat
-from tonotope.exchange.pulses import read_pulses
-from tonotope.files import PathLike, read_bytes
+from tonotope.exchange.pulse_import import read_pulses
 from tonotope.maps import Map
 from tonotope.pattern import Pattern, load_pattern
+from tonotope.plumbing.files import PathLike, read_bytes
 
 OWN_SUFFIXES = frozenset({".npz", STREAM_SUFFIX})
 FOREIGN_SUFFIXES = frozenset({".mat", ".csv"})

@@ -1,18 +1,15 @@
 """Pulse sequences, in the CSV layout of the Nucleus Toolbox."""
 
-from array import array
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonotope.errors import MapError, PatternError, naming
-from tonotope.files import PathLike, atomic_path
+from tonotope.errors import MapError
 from tonotope.maps import Map
-from tonotope.pattern import OFF, Pattern
+from tonotope.pattern import Pattern
+from tonotope.plumbing.files import PathLike, atomic_path
 from tonotope.strategies.maxima import pulse_bands
-from tonotope.strategies.registry import imported_pattern
-from tonotope.tables import Row, read_table
 
 COLUMNS = ("electrodes", "modes", "current_levels", "phase_widths_us", "phase_gaps_us", "periods_us")
 _MODE_MP1_2 = -3
@@ -57,46 +54,6 @@ def write_pulses(path: PathLike, pattern: Pattern) -> None:
         for first in range(0, len(levels), _BLOCK_FRAMES):
             block = np.s_[first : first + _BLOCK_FRAMES]
             file.writelines(lines[electrodes[block], levels[block]].ravel())
-
-
-def read_pulses(path: PathLike, map: Map) -> Pattern:
-    """Lossy: magnitudes come back rounded to current levels, and the length to whole frames."""
-    with naming(path):
-        thresholds, spans = _fitting(map)
-        bands, magnitudes = array("B"), array("f")
-        # A file has few different lines, so each is checked once.
-        known: dict[tuple[str, ...], tuple[int, float]] = {}
-        for row in read_table(path, ["electrodes", "current_levels", "periods_us"]):
-            key = tuple(row.cells.values())
-            band, magnitude = known.get(key) or known.setdefault(key, _read_pulse(row, map, thresholds, spans))
-            bands.append(band)
-            magnitudes.append(magnitude)
-        if not bands or len(bands) % map.maxima:
-            raise PatternError(f"its {len(bands)} pulses are not whole frames of maxima = {map.maxima}")
-        slots, values = (np.array(column).reshape(-1, map.maxima) for column in (bands, magnitudes))
-        frames = np.full((len(slots), map.band_count), OFF, np.float32)
-        frames[np.nonzero(values >= 0)[0], slots[values >= 0]] = values[values >= 0]
-        if len(twice := np.flatnonzero((frames >= 0).sum(axis=1) != (values >= 0).sum(axis=1))):
-            raise PatternError(f"frame {twice[0]} stimulates an electrode twice; is maxima = {map.maxima} right?")
-        return imported_pattern(frames, map)
-
-
-def _read_pulse(row: Row, map: Map, thresholds: NDArray[np.float64], spans: NDArray[np.float64]) -> tuple[int, float]:
-    electrode, level, period_us = row.integer("electrodes"), row.integer("current_levels"), row.number("periods_us")
-    if abs(period_us - map.slot_us) > 0.25:
-        raise PatternError(f"line {row.line}: periods_us = {period_us:g}, but the map's slots last {map.slot_us:g}")
-    if level == 0:
-        return 0, OFF
-    if electrode not in map.electrodes:
-        raise PatternError(f"line {row.line}: electrode {electrode} is not in the map")
-    band = map.electrodes.index(electrode)
-    highest = np.floor(thresholds[band] + spans[band] + 0.5)
-    if not thresholds[band] <= level <= highest:
-        raise PatternError(
-            f"line {row.line}: level {level} lies outside the map's {thresholds[band]:g} to {highest:g} "
-            f"for electrode {electrode}"
-        )
-    return band, min(1.0, (level - thresholds[band]) / max(spans[band], 1e-9))
 
 
 def _fitting(map: Map) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

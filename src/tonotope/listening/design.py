@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tonotope.maps import StrategyName
-from tonotope.settings import Settings
+from tonotope.plumbing.settings import Settings
 from tonotope.vocoders.settings import VocoderName
 
 FORMAT_VERSION = 1

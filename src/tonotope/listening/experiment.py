@@ -9,12 +9,12 @@ from pathlib import Path
 from tonotope.audio import SAMPLE_RATE_HZ, audio_length
 from tonotope.codecs.link import Link
 from tonotope.errors import TonotopeError, naming
-from tonotope.files import read_toml
 from tonotope.listening.design import Condition, Design
 from tonotope.listening.recordings import find_material
 from tonotope.maps import load_map
-from tonotope.parallel.store import file_digest
 from tonotope.pipeline.chain import Chain
+from tonotope.plumbing.files import read_toml
+from tonotope.plumbing.store import file_digest
 from tonotope.scenes.noise import CCITT
 from tonotope.vocoders.settings import Vocoder
 

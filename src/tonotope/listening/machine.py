@@ -11,7 +11,7 @@ from tonotope.listening.database import MACHINE_FILE, Database
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.schedule import Stimulus, seeded
 from tonotope.listening.stimuli import make_sound
-from tonotope.progress import progress_bar
+from tonotope.plumbing.progress import progress_bar
 
 _FRAME, _HOP, _MOST_SHIFT_FRAMES = 400, 160, 12
 _EDGE_BINS = np.rint(np.geomspace(200, 7000, 19) * _FRAME / SAMPLE_RATE_HZ).astype(int)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import TonotopeError, naming
-from tonotope.files import find_files
 from tonotope.listening.design import Block
-from tonotope.tables import read_table
+from tonotope.plumbing.files import find_files
+from tonotope.plumbing.tables import read_table
 
 MAX_LABELS = 36
 Recordings = dict[str, list[Path]]

@@ -11,8 +11,8 @@ from tonotope.errors import TonotopeError
 from tonotope.listening.analysis import Cell, cells_by_block, paired_comparisons, transmitted_information
 from tonotope.listening.database import Study
 from tonotope.listening.paper import published_score
+from tonotope.plumbing.tables import write_table
 from tonotope.reports.page import COLOURS, literal, write_page
-from tonotope.tables import write_table
 
 _COLUMNS = (
     "participant", "listener", "sitting", "trial", "phase", "block", "condition", "snr_db", "recording",

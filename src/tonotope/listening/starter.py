@@ -9,10 +9,10 @@ from typing import Any
 import jinja2
 
 from tonotope.errors import TonotopeError
-from tonotope.files import write_text
 from tonotope.listening.experiment import EXPERIMENT_FILE, Experiment
 from tonotope.listening.paper import CONSONANTS, VOWELS
 from tonotope.listening.recordings import find_recordings
+from tonotope.plumbing.files import write_text
 
 _SOUNDS = Path(__file__).parents[1] / "sounds" / "listening"
 _SYNTHETIC = "synthetic"

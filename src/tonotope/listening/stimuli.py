@@ -14,9 +14,9 @@ from tonotope.errors import AudioError, naming
 from tonotope.listening.design import QUIET
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.schedule import Stimulus, Trial, seeded
+from tonotope.plumbing.tables import write_table
 from tonotope.scenes.noise import ccitt_noise, load_noise, noise_piece
 from tonotope.scenes.scene import rms
-from tonotope.tables import write_table
 
 # Leaves 30 dB for peaks. Should a stimulus need more, all of the participant's are turned down together.
 _RMS = 10 ** (-30 / 20)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
+from tonotope.numerics.compiling import kernel
 from tonotope.numerics.fft import FftPlan, frame_spectra, plan_fft, spectrum_buffer
-from tonotope.numerics.lanes import WIDTH, element, kernel, load, multiply_add, splat, sqrt, store, total
+from tonotope.numerics.lanes import WIDTH, element, load, multiply_add, splat, sqrt, store, total
 
 RATE_HZ = 10000
 FRAME = 256

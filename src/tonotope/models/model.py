@@ -14,8 +14,8 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from tonotope.audio import Floats
 from tonotope.errors import ModelError, explain_invalid, naming
-from tonotope.files import PathLike, write_bytes
 from tonotope.maps import Map
+from tonotope.plumbing.files import PathLike, write_bytes
 
 FORMAT_VERSION = 1
 MODEL_SUFFIX = ".safetensors"

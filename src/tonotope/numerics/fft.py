@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
-from tonotope.numerics.lanes import WIDTH, element, kernel, load, multiply_add, store
+from tonotope.numerics.compiling import kernel
+from tonotope.numerics.lanes import WIDTH, element, load, multiply_add, store
 
 
 class FftPlan(NamedTuple):

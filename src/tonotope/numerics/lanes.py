@@ -10,29 +10,19 @@ flattened array and are not checked.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from tonotope.numerics.compiling import inlined
+
 WIDTH = 16
 Lanes = Any
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _HALVES = ir.VectorType(ir.IntType(16), WIDTH)
-
-
-def kernel(function: _Function) -> _Function:
-    """Compile with Numba, and keep the result on disk."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-def inlined(function: _Function) -> _Function:
-    """Compile a part of other kernels. It cannot allocate, which spares it from counting references to arrays."""
-    return cast(_Function, numba.njit(forceinline=True, _nrt=False, error_model="numpy")(function))
 
 
 def padded_size(size: int) -> int:

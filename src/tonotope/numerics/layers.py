@@ -4,17 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tonotope.audio import Floats
-from tonotope.numerics.lanes import (
-    WIDTH,
-    element,
-    inlined,
-    kernel,
-    load,
-    multiply_add,
-    sigmoid,
-    store,
-    tanh,
-)
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.lanes import WIDTH, element, load, multiply_add, sigmoid, store, tanh
 
 Halves = NDArray[np.uint16]
 

@@ -11,10 +11,10 @@ from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.link import Link
 from tonotope.codecs.registry import load_codec
 from tonotope.errors import CodecError, TonotopeError, explain_invalid, naming
-from tonotope.files import MAX_TOML_BYTES, PathLike, read_text, write_text
 from tonotope.maps import Map, load_map
 from tonotope.pattern import Pattern
-from tonotope.settings import Settings
+from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
+from tonotope.plumbing.settings import Settings
 from tonotope.strategies.registry import make_strategy
 from tonotope.strategies.strategy import Strategy
 from tonotope.vocoders.cochlea import Cochlea

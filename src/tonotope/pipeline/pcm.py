@@ -8,7 +8,7 @@ from pydantic import model_validator
 from tonotope.audio import Floats
 from tonotope.errors import AudioError
 from tonotope.pipeline.live import LiveChain
-from tonotope.settings import Settings
+from tonotope.plumbing.settings import Settings
 
 _MAX_BLOCK_SAMPLES = 4096
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tonotope.files import write_bytes
+from tonotope.plumbing.files import write_bytes
+from tonotope.plumbing.tables import write_table
 from tonotope.reports.page import COLOURS, figure_bytes
-from tonotope.tables import write_table
 
 
 def write_learning_curve(folder: Path, points: list[dict[str, Any]]) -> None:

@@ -8,7 +8,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from tonotope.audio import Audio, wav_bytes
-from tonotope.files import PathLike, write_text
+from tonotope.plumbing.files import PathLike, write_text
 
 COLOURS = ("#0b6e99", "#d1600f", "#2e8540", "#a23b8f", "#8a6d1a", "#c22f3e", "#4b53bc", "#148a8a", "#666666")
 

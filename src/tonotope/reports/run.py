@@ -5,10 +5,10 @@ from typing import Any
 from tonotope.audio import SAMPLE_RATE_HZ, Audio
 from tonotope.codecs.container import parse_stream
 from tonotope.errors import ScoreError
-from tonotope.files import PathLike
 from tonotope.metrics.fidelity import fidelity
 from tonotope.metrics.vstoi import VstoiScorer
 from tonotope.pipeline.chain import Chain, Transmission
+from tonotope.plumbing.files import PathLike
 from tonotope.reports.electrodogram import electrodogram
 from tonotope.reports.page import write_page
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError
-from tonotope.files import find_files
+from tonotope.plumbing.files import find_files
 from tonotope.scenes.noise import CCITT, load_noise
 from tonotope.scenes.rooms import ROOM_SUFFIXES
 from tonotope.scenes.scene import NO_ROOM

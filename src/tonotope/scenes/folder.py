@@ -6,8 +6,8 @@ from pathlib import Path
 import soundfile
 
 from tonotope.errors import CorpusError, ScoreError
-from tonotope.files import atomic_path
 from tonotope.metrics.vstoi import vstoi
+from tonotope.plumbing.files import atomic_path
 from tonotope.scenes.scene import Scene, render
 from tonotope.strategies.strategy import Strategy
 

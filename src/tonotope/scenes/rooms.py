@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import Audio, Floats, read_audio
 from tonotope.errors import CorpusError, naming
-from tonotope.tables import read_table
+from tonotope.plumbing.tables import read_table
 
 ROOM_SUFFIXES = frozenset({".sofa", ".csv"})
 _MAX_SOFA_VALUES = 1 << 28

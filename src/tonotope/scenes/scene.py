@@ -10,10 +10,10 @@ import scipy.signal
 
 from tonotope.audio import Audio, Floats, read_audio
 from tonotope.errors import CorpusError, naming
-from tonotope.files import PathLike
+from tonotope.plumbing.files import PathLike
+from tonotope.plumbing.tables import read_table, write_table
 from tonotope.scenes.noise import CCITT, load_noise, noise_piece
 from tonotope.scenes.rooms import load_room, room_files
-from tonotope.tables import read_table, write_table
 
 # In place of a room's file name, this leaves the sound as it was recorded.
 NO_ROOM = "none"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError, naming
-from tonotope.files import find_files, read_text
-from tonotope.tables import read_table
+from tonotope.plumbing.files import find_files, read_text
+from tonotope.plumbing.tables import read_table
 
 SPLITS = ("train", "dev", "test")
 _LIBRISPEECH_FILE = re.compile(r"(\d+)-\d+-\d+")

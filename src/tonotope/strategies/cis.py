@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.errors import MapError
-from tonotope.files import PathLike
 from tonotope.maps import MAX_BANDS, Map, load_map
-from tonotope.numerics.lanes import inlined, kernel
-from tonotope.strategies.denoiser import Denoiser
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.plumbing.files import PathLike
+from tonotope.strategies.gain_network import Denoiser
 from tonotope.strategies.strategy import Analyser, Strategy
 
 Doubles = NDArray[np.float64]

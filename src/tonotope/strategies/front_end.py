@@ -1,4 +1,4 @@
-"""Level, microphone and automatic gain control."""
+"""Gain, microphone and automatic gain control."""
 
 import functools
 import math
@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import kernel
-
-FULL_SCALE_SINE_DB_SPL = 95.0
+from tonotope.numerics.compiling import kernel
+from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
 
 _AGC_ATTACK = 3.912 / (0.005 * SAMPLE_RATE_HZ)
 _AGC_RELEASE = 10 ** (-25 / 20 / (0.075 * SAMPLE_RATE_HZ))
@@ -20,17 +19,6 @@ _MICROPHONE_DB = {
     2000: 5.0, 4000: 8.5, 6000: -2.5, 7000: -8.0, 8000: -11.0,
 }  # fmt: skip
 _MICROPHONE_TAPS = 128
-
-
-def level_gain_db(samples: Floats, map: Map) -> float:
-    """The gain that brings a whole recording to the map's level. Silence gets none."""
-    peak = max(float(samples.max()), -float(samples.min()))
-    if map.level == "none" or peak == 0:
-        return 0.0
-    if map.level == "peak":
-        return -20 * math.log10(peak)
-    mean_square = float(np.einsum("n,n", samples, samples, dtype=np.float64)) / len(samples)
-    return float(map.level) - FULL_SCALE_SINE_DB_SPL - 10 * math.log10(2 * mean_square)
 
 
 @functools.cache

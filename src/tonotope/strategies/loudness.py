@@ -8,20 +8,8 @@ import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import (
-    WIDTH,
-    Lanes,
-    exp,
-    inlined,
-    kernel,
-    load,
-    log,
-    maximum,
-    minimum,
-    multiply_add,
-    store,
-    where_less,
-)
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.lanes import WIDTH, Lanes, exp, load, log, maximum, minimum, multiply_add, store, where_less
 from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
 

@@ -4,19 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
-from tonotope.numerics.lanes import (
-    WIDTH,
-    Lanes,
-    element,
-    inlined,
-    kernel,
-    load,
-    maximum,
-    splat,
-    store,
-    total,
-    where_less,
-)
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.lanes import WIDTH, Lanes, element, load, maximum, splat, store, total, where_less
 from tonotope.numerics.layers import with_slack
 from tonotope.pattern import OFF
 

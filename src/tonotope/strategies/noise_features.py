@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
+from tonotope.numerics.compiling import kernel
 from tonotope.numerics.fft import FftPlan, frame_spectra, plan_fft, spectrum_buffer
-from tonotope.numerics.lanes import WIDTH, kernel, load, multiply_add, splat, store
+from tonotope.numerics.lanes import WIDTH, load, multiply_add, splat, store
 
 # Trained weights depend on every constant here.
 _STEP_S = 0.0065

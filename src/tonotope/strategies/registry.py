@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from tonotope.audio import MAX_SAMPLES, Audio
 from tonotope.errors import ModelError, PatternError
-from tonotope.files import PathLike
 from tonotope.maps import Map
 from tonotope.pattern import Origin, Pattern
+from tonotope.plumbing.files import PathLike
 from tonotope.strategies.ace import ACE
 from tonotope.strategies.strategy import Strategy
 

@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 
 from tonotope.audio import Audio, Floats, check_samples
 from tonotope.errors import AudioError
-from tonotope.files import PathLike
 from tonotope.maps import Map
 from tonotope.pattern import Origin, Pattern
-from tonotope.strategies.denoiser import Denoiser, load_denoiser
-from tonotope.strategies.front_end import FrontEnd, level_gain_db
+from tonotope.plumbing.files import PathLike
+from tonotope.strategies.denoiser import load_denoiser
+from tonotope.strategies.front_end import FrontEnd
+from tonotope.strategies.gain_network import Denoiser
+from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.maxima import keep_largest
 

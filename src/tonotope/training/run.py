@@ -16,8 +16,8 @@ import safetensors
 import safetensors.numpy
 
 from tonotope.errors import ModelError, naming
-from tonotope.files import write_bytes
-from tonotope.progress import progress_bar
+from tonotope.plumbing.files import write_bytes
+from tonotope.plumbing.progress import progress_bar
 
 State = TypeVar("State")
 Scores = dict[str, float]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from tonotope.errors import ModelError
-from tonotope.settings import Settings
+from tonotope.plumbing.settings import Settings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 Count = Annotated[int, Field(ge=1, le=20_000)]

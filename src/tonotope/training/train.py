@@ -45,7 +45,7 @@ def train_models(
     identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start and start.hash]
     run = Run(folder / "checkpoints", hashlib.sha256(json.dumps(identity).encode()).hexdigest(), seed)
     job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label, start))
-    trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}")
+    trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}.trainer")
     for model in trainer.train(job, names, settings):
         path = folder / f"{model.card.name}{MODEL_SUFFIX}"
         model.save(path)

@@ -12,7 +12,8 @@ from jax.typing import ArrayLike
 from tonotope.audio import SAMPLE_RATE_HZ, Audio
 from tonotope.errors import ScoreError
 from tonotope.metrics import third_octaves as bands
-from tonotope.metrics.stoi import CLIP_FACTOR, SEGMENT_FRAMES, StoiReference
+from tonotope.metrics.correlation import CLIP_FACTOR, SEGMENT_FRAMES
+from tonotope.metrics.stoi import StoiReference
 from tonotope.pattern import Origin
 from tonotope.strategies.loudness import loudness_growth
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
-from tonotope.numerics.lanes import kernel
+from tonotope.numerics.compiling import kernel
 from tonotope.vocoders.frames import Synthesiser
 
 # The carriers repeat after 8 s, which is too long to hear.

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import kernel
+from tonotope.numerics.compiling import kernel
 
 CEILING = 0.98
 # The amplitude of a band at saturation. Speech then seldom meets the limiter.

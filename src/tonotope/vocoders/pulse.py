@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import kernel
+from tonotope.numerics.compiling import kernel
 from tonotope.strategies.maxima import pulse_bands
 from tonotope.vocoders.cochlea import Cochlea
 from tonotope.vocoders.frames import Synthesiser

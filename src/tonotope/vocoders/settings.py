@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tonotope.settings import Settings
+from tonotope.plumbing.settings import Settings
 
 VocoderName = Literal["sine", "noise", "pulse", "asci"]
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.lanes import WIDTH, kernel, load, store
+from tonotope.numerics.compiling import kernel
+from tonotope.numerics.lanes import WIDTH, load, store
 from tonotope.numerics.layers import dense_rows, pack_dense, with_slack
 from tonotope.pattern import Origin
 from tonotope.strategies.loudness import loudness_growth

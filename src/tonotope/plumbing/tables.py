@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TextIO
 
 from tonotope.errors import TonotopeError
-from tonotope.files import PathLike, atomic_path, open_text
+from tonotope.plumbing.files import PathLike, atomic_path, open_text
 
 # Holds the pulses of a two-hour pattern.
 MAX_TABLE_BYTES = 4 << 30

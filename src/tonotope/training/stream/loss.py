@@ -11,7 +11,7 @@ from tonotope.maps import Map
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.training.networks import Parameters, loudness_error, sigmoid, soft_selection
 from tonotope.training.settings import StreamSettings
-from tonotope.training.stream_gradient import Trace
+from tonotope.training.stream.gradient import Trace
 from tonotope.training.vstoi import DifferentiableVstoi, Targets
 
 _SOFTNESS = 0.05

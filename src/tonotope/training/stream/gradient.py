@@ -25,7 +25,8 @@ from tonotope.codecs.predictor import (
 from tonotope.codecs.stream import StreamCodec
 from tonotope.codecs.word_search import Scratch, WordSearch, code_frame, new_scratch
 from tonotope.codecs.words import Indices
-from tonotope.numerics.lanes import WIDTH, inlined, kernel, load, multiply_add, sigmoid, store, tanh
+from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.lanes import WIDTH, load, multiply_add, sigmoid, store, tanh
 from tonotope.numerics.layers import aligned_zeros, copy_lanes, dense, pack_dense
 
 

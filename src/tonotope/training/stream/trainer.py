@@ -22,8 +22,8 @@ from tonotope.training.examples import Example, Excerpts, score_codec, stimulate
 from tonotope.training.job import Job
 from tonotope.training.networks import Learner, Parameters, as_weights, new_layer, orthogonalised_optimiser
 from tonotope.training.settings import ModelName, StreamSettings
-from tonotope.training.stream_gradient import Recorder
-from tonotope.training.stream_loss import StreamLoss
+from tonotope.training.stream.gradient import Recorder
+from tonotope.training.stream.loss import StreamLoss
 from tonotope.training.vstoi import DifferentiableVstoi
 
 # Chosen on the dev scenes

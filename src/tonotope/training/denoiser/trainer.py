@@ -16,8 +16,9 @@ from tonotope.metrics.fidelity import Fidelity, fidelity
 from tonotope.models.model import Model
 from tonotope.pattern import Origin
 from tonotope.scenes.scene import Mixture, rms
-from tonotope.strategies.denoiser import FAMILY, MAX_GAIN, Denoiser
-from tonotope.strategies.front_end import FrontEnd, level_gain_db
+from tonotope.strategies.front_end import FrontEnd
+from tonotope.strategies.gain_network import FAMILY, MAX_GAIN, Denoiser
+from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.noise_features import NoiseFeatures, feature_count, step_frames
 from tonotope.strategies.registry import make_strategy

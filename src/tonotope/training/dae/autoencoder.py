@@ -12,8 +12,8 @@ from jax import Array
 
 from tonotope.codecs.autoencoder import Autoencoder
 from tonotope.maps import Map
+from tonotope.training.dae.kiefer_wolfowitz import Weights, kiefer_wolfowitz_step
 from tonotope.training.examples import Example, Excerpts, score_coding
-from tonotope.training.kiefer_wolfowitz import Weights, kiefer_wolfowitz_step
 from tonotope.training.networks import (
     Learner,
     Parameters,

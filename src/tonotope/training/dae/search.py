@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tonotope.errors import ModelError, require_extra
-from tonotope.files import write_text
 from tonotope.maps import Map
-from tonotope.parallel.store import open_store, result_key
-from tonotope.parallel.tasks import Cluster
-from tonotope.progress import progress_bar
+from tonotope.plumbing.files import write_text
+from tonotope.plumbing.progress import progress_bar
+from tonotope.plumbing.store import open_store, result_key
+from tonotope.plumbing.tables import write_table
+from tonotope.plumbing.tasks import Cluster
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.scene import Mixture
-from tonotope.tables import write_table
 from tonotope.training.mixtures import paper_mixtures
 from tonotope.training.settings import DaeSettings
 
@@ -35,7 +35,7 @@ def run_trial(trial: Trial) -> float:
     """Eq. 1, then Kiefer-Wolfowitz, then the VSTOI, all on one noisy recording."""
     import jax
 
-    from tonotope.training.autoencoder import AutoencoderTrainer
+    from tonotope.training.dae.autoencoder import AutoencoderTrainer
     from tonotope.training.examples import stimulate_all
     from tonotope.training.run import Run
 

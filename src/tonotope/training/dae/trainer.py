@@ -9,12 +9,12 @@ from pydantic import JsonValue
 from tonotope.audio import Floats
 from tonotope.codecs.dae import DaeCodec
 from tonotope.models.model import Model
-from tonotope.training.autoencoder import AutoencoderTrainer
+from tonotope.training.dae.autoencoder import AutoencoderTrainer
+from tonotope.training.dae.kiefer_wolfowitz import Weights
+from tonotope.training.dae.quantisers import k_means, lloyd_max
 from tonotope.training.examples import score_codec, stimulate_all, varied_examples
 from tonotope.training.job import Job
-from tonotope.training.kiefer_wolfowitz import Weights
 from tonotope.training.mixtures import paper_mixtures
-from tonotope.training.quantisers import k_means, lloyd_max
 from tonotope.training.settings import DaeSettings, ModelName
 
 

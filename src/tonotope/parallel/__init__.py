@@ -1,1 +1,0 @@
-"""A resumable map over local processes or Dask."""

@@ -1,0 +1,1 @@
+"""Files, tables, progress, validated settings and parallel work."""

@@ -1,0 +1,40 @@
+"""CISF's time-delay network of Tochetto et al.
+
+8 amplitudes x 7 frames -> 8 x 3 frames -> 24 -> 8 amplitudes, with sigmoids throughout
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from tonotope.audio import Floats
+from tonotope.models.model import Model
+from tonotope.numerics.layers import dense_rows, pack_dense
+
+FAMILY = "cisf"
+# How many frames each layer sees, the present one included
+LAYER_SPANS = (7, 3, 1)
+
+
+class TimeDelayNetwork:
+    """The running state of one signal's network. Every layer starts from a past of zeros."""
+
+    def __init__(self, model: Model) -> None:
+        size = band_count = model.card.map.band_count
+        # Fixed at training: the amplitude that stands for 1 in each band
+        self._scales = model.array("scales", band_count)
+        self._layers, self._pasts = [], []
+        for index, span in enumerate(LAYER_SPANS):
+            is_last = index == len(LAYER_SPANS) - 1
+            weights, bias = model.layer(f"layer{index}", span * size, band_count if is_last else None)
+            self._pasts.append(np.zeros((span - 1, size), np.float32))
+            self._layers.append((pack_dense(weights, bias), size := len(bias)))
+
+    def push(self, amplitudes: Floats) -> Floats:
+        values, frames = np.minimum(amplitudes / self._scales, 1), len(amplitudes)
+        for index, (packed, size) in enumerate(self._layers):
+            extended = np.concatenate([self._pasts[index], values])
+            self._pasts[index] = extended[frames:]
+            delayed = np.hstack([extended[lag : lag + frames] for lag in range(LAYER_SPANS[index])])
+            values = expit(dense_rows(delayed, packed, False)[:, :size])
+        # A sigmoid never reaches 0, so a band without sound would otherwise be stimulated.
+        return np.where(amplitudes < 1e-4 * self._scales, amplitudes, values * self._scales)

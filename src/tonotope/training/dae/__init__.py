@@ -1,0 +1,1 @@
+"""Training the autoencoder codecs, and searching for their settings."""
