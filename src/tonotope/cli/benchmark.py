@@ -7,9 +7,9 @@ import typer
 from typer import Option
 
 from tonotope.cli.batch import refuse_overwriting
-from tonotope.cli.options import AsJson, CorpusOptions, MapSource, Output, Scheduler, Seed, Workers
+from tonotope.cli.options import AsJson, MapSource, Output, Scheduler, Seed, Workers
 from tonotope.cli.printing import print_json, print_table, say
-from tonotope.cli.scenes import Count, SceneList
+from tonotope.cli.scenes import CorpusOptions, Count, SceneList
 
 
 def benchmark(

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from tonotope.codecs.link import Link
     from tonotope.maps import Map
     from tonotope.pipeline.chain import Chain
-    from tonotope.scenes.corpus import Corpus
     from tonotope.vocoders.settings import Vocoder
 
 Inputs = Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders to search to any depth.")]
@@ -86,21 +85,6 @@ class VocoderOptions:
             dead_electrodes=split_list(self.dead_electrodes),
             seed=seed,
         )
-
-
-@dataclass(frozen=True)
-class CorpusOptions:
-    data: Annotated[
-        Path | None, Option(envvar="TONOTOPE_DATA", metavar="DIR", help="A corpus with speech/, noise/ and hrir/.")
-    ] = None
-    speech: Annotated[Path | None, Option(metavar="DIR", help="LibriSpeech, TIMIT or a folder a speaker.")] = None
-    noise: Annotated[list[Path] | None, Option(help="A noise file or folder. May be repeated.")] = None
-    rooms: Annotated[list[Path] | None, Option(help="A SOFA file, rooms CSV or folder. May be repeated.")] = None
-
-    def open(self) -> "Corpus":
-        from tonotope.scenes.corpus import open_corpus
-
-        return open_corpus(self.data, self.speech, self.noise or (), self.rooms or ())
 
 
 def split_list(text: str) -> list[str]:

@@ -1,19 +1,38 @@
 """Rendering scenes."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from tonotope.cli.batch import refuse_overwriting
-from tonotope.cli.options import CorpusOptions, MapSource, Output, Seed
+from tonotope.cli.options import MapSource, Output, Seed
 from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError, naming
 
+if TYPE_CHECKING:
+    from tonotope.scenes.corpus import Corpus
+
 SceneList = Annotated[Path | None, Option("--scenes", metavar="LIST", help="A CSV of scenes. By default, drawn.")]
 Count = Annotated[int, Option(help="How many scenes to draw.")]
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    data: Annotated[
+        Path | None, Option(envvar="TONOTOPE_DATA", metavar="DIR", help="A corpus with speech/, noise/ and hrir/.")
+    ] = None
+    speech: Annotated[Path | None, Option(metavar="DIR", help="LibriSpeech, TIMIT or a folder a speaker.")] = None
+    noise: Annotated[list[Path] | None, Option(help="A noise file or folder. May be repeated.")] = None
+    rooms: Annotated[list[Path] | None, Option(help="A SOFA file, rooms CSV or folder. May be repeated.")] = None
+
+    def open(self) -> "Corpus":
+        from tonotope.scenes.corpus import open_corpus
+
+        return open_corpus(self.data, self.speech, self.noise or (), self.rooms or ())
 
 
 class Split(StrEnum):
@@ -36,11 +55,15 @@ def scenes(
     from tonotope.maps import load_map
     from tonotope.scenes.draw import draw_scenes
     from tonotope.scenes.folder import scene_paths, write_scene
-    from tonotope.scenes.scene import read_scenes, write_scenes
+    from tonotope.scenes.scene import read_scenes, with_transcripts, write_scenes
     from tonotope.strategies.registry import make_strategy
 
     root, strategy = corpus.data or Path(), make_strategy(load_map(map))
-    chosen = read_scenes(scene_list) if scene_list else draw_scenes(corpus.open(), split, count, seed)
+    chosen = (
+        with_transcripts(read_scenes(scene_list), root)
+        if scene_list
+        else draw_scenes(corpus.open(), split, count, seed)
+    )
     outputs = [path for scene in chosen for path in scene_paths(scene, output)]
     refuse_overwriting([scene_list, *(root / scene.speech for scene in chosen)], [output / "scenes.csv", *outputs])
     scores: dict[str, float | None] = {}

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tonotope.cli.options import AsJson, CorpusOptions, MapSource, Output, Scheduler, Seed, Workers, split_list
+from tonotope.cli.options import AsJson, MapSource, Output, Scheduler, Seed, Workers, split_list
 from tonotope.cli.printing import print_json, print_table, say
+from tonotope.cli.scenes import CorpusOptions
 from tonotope.errors import TonotopeError, naming
 
 

@@ -50,7 +50,9 @@ def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene
         start = int(rng.integers(noise.start, latest_start + 1))
         speech_azimuth, noise_azimuth = next(azimuth_pairs[room])
         name, speech = f"{split}{len(scenes):03d}", corpus.name_of(utterance.path)
-        scenes.append(Scene(name, speech, noise.name, start, room, speech_azimuth, noise_azimuth, snr_db))
+        scenes.append(
+            Scene(name, speech, noise.name, start, room, speech_azimuth, noise_azimuth, snr_db, utterance.transcript)
+        )
     return scenes
 
 

@@ -1,7 +1,7 @@
 """One scene, how it is rendered, and lists of scenes."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from tonotope.plumbing.files import PathLike
 from tonotope.plumbing.tables import read_table, write_table
 from tonotope.scenes.noise import CCITT, load_noise, noise_piece
 from tonotope.scenes.rooms import load_room, room_files
+from tonotope.scenes.transcripts import find_transcript
 
 # In place of a room's file name, this leaves the sound as it was recorded.
 NO_ROOM = "none"
@@ -32,6 +33,7 @@ class Scene:
     speech_azimuth_deg: float
     noise_azimuth_deg: float
     snr_db: float
+    transcript: str = ""
 
     def files(self, root: Path) -> list[Path]:
         noise = [] if self.noise.lower() == CCITT else [root / self.noise]
@@ -44,7 +46,7 @@ class Mixture(NamedTuple):
     noisy: Audio
 
 
-SCENE_COLUMNS = [field.name for field in fields(Scene)]
+SCENE_COLUMNS = [field.name for field in fields(Scene) if field.default is MISSING]
 
 
 def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
@@ -90,6 +92,7 @@ def read_scenes(path: PathLike) -> list[Scene]:
             scene = Scene(
                 row.text("id"), speech, noise, row.integer("noise_start_sample"), room,
                 row.number("speech_azimuth_deg"), row.number("noise_azimuth_deg"), row.number("snr_db"),
+                row.cells.get("transcript", ""),
             )  # fmt: skip
             if abs(scene.snr_db) > 200:
                 raise CorpusError(f"line {row.line}: snr_db = {scene.snr_db:g} lies outside -200 to 200")
@@ -102,6 +105,11 @@ def read_scenes(path: PathLike) -> list[Scene]:
     return list(scenes.values())
 
 
+def with_transcripts(scenes: list[Scene], root: Path) -> list[Scene]:
+    """Fill in from the corpus what the list does not say. A transcript that neither has stays empty."""
+    return [replace(scene, transcript=scene.transcript or find_transcript(root / scene.speech)) for scene in scenes]
+
+
 def write_scenes(path: PathLike, scenes: list[Scene], uncoded_vstoi: Mapping[str, float | None]) -> None:
     rows = (asdict(scene) | {"uncoded_vstoi": uncoded_vstoi.get(scene.id)} for scene in scenes)
-    write_table(path, [*SCENE_COLUMNS, "uncoded_vstoi"], rows)
+    write_table(path, [*SCENE_COLUMNS, "uncoded_vstoi", "transcript"], rows)

@@ -9,6 +9,7 @@ from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError, naming
 from tonotope.plumbing.files import find_files, read_text
 from tonotope.plumbing.tables import read_table
+from tonotope.scenes.transcripts import TRANSCRIPT_ALIASES, find_transcript
 
 SPLITS = ("train", "dev", "test")
 _LIBRISPEECH_FILE = re.compile(r"(\d+)-\d+-\d+")
@@ -21,6 +22,12 @@ class Utterance:
     speaker: str
     sex: str  # "F", "M", or "" if unknown
     split: str
+    listed_transcript: str = ""
+
+    @property
+    def transcript(self) -> str:
+        """Empty if unknown. Read on demand, since a corpus may have a text file for each of its utterances."""
+        return self.listed_transcript or find_transcript(self.path)
 
 
 def find_speech(folder: Path) -> list[Utterance]:
@@ -48,12 +55,12 @@ def split_of(path: Path, folder: Path) -> str:
 def _read_manifest(path: Path) -> list[Utterance]:
     utterances = []
     with naming(path):
-        for row in read_table(path, ["path", "split", "speaker"]):
+        for row in read_table(path, ["path", "split", "speaker"], TRANSCRIPT_ALIASES):
             split, sex = row.text("split").lower(), row.cells.get("sex", "")[:1].upper()
             if split not in SPLITS:
                 raise CorpusError(f"line {row.line}: split = {split!r} is not train, dev or test")
             file = path.parent / row.text("path").replace("\\", "/")
-            utterances.append(Utterance(file, row.text("speaker"), sex, split))
+            utterances.append(Utterance(file, row.text("speaker"), sex, split, row.cells.get("transcript", "")))
     return utterances
 
 
