@@ -48,7 +48,8 @@ def cli(*arguments, ok=True):
 
 def refusal(*arguments):
     """The one line with which a command fails."""
-    (line,) = [line for line in cli(*arguments, ok=False).err.splitlines() if "frames at" not in line]
+    lines = cli(*arguments, ok=False).err.splitlines()
+    (line,) = [line for line in lines if "frames at" not in line and not line.startswith("compiling for")]
     return line
 
 

@@ -5,12 +5,16 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from tonotope.numerics.cache import KernelCache
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
     """Compile with Numba, and keep the result on disk."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function)
+    return cast(_Function, compiled)
 
 
 def inlined(function: _Function) -> _Function:
