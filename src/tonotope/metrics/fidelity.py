@@ -1,20 +1,27 @@
 """How closely a coded pattern follows the uncoded one, in the ways that VSTOI cannot see."""
 
+import functools
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tonotope.audio import Floats
 from tonotope.errors import ScoreError
+from tonotope.metrics.sums import Sums, ratio
 from tonotope.pattern import Pattern
+from tonotope.strategies.loudness import loudness_growth
 
 _TOP_BANDS = 4
+_PITCH_BAND_HZ = (80, 300)
+_LEVEL_WINDOW_S = 0.025
+_COUNTED_ABOVE_FLOOR_DB = 1
+_BLOCK_FRAMES = 8192
 
 
 @dataclass(frozen=True)
-class Fidelity:
-    """Counts and sums over cells. Add several to pool them. A measure of nothing is None."""
-
+class Fidelity(Sums):
     cells_in_both: int = 0
     cells_in_each: int = 0
     top_cells_in_both: int = 0
@@ -24,21 +31,22 @@ class Fidelity:
     coded_sum: float = 0.0
     empty_frames: int = 0
     filled_empty_frames: int = 0
-
-    def __add__(self, other: "Fidelity") -> "Fidelity":
-        return Fidelity(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+    pitch_product: float = 0.0
+    uncoded_pitch_energy: float = 0.0
+    coded_pitch_energy: float = 0.0
+    level_cells: int = 0
+    squared_level_error_db: float = 0.0
 
     def measures(self) -> dict[str, float | None]:
-        mean_squared_error = _ratio(self.squared_error, self.cells_in_each - self.cells_in_both)
+        pitch_scale = math.sqrt(self.uncoded_pitch_energy * (self.coded_pitch_energy or 1))
         return {
-            # Dice coefficients of the stimulated cells
-            "overlap": _ratio(2 * self.cells_in_both, self.cells_in_each),
-            "top_overlap": _ratio(2 * self.top_cells_in_both, self.top_cells_in_each),
-            # RMS over the cells that either pattern stimulates, with unstimulated as 0
-            "magnitude_error": None if mean_squared_error is None else math.sqrt(mean_squared_error),
-            "magnitude_ratio": _ratio(self.coded_sum, self.uncoded_sum),
-            # The share of the uncoded pattern's empty frames that the coded one stimulates
-            "false_stimulation": _ratio(self.filled_empty_frames, self.empty_frames),
+            "overlap": ratio(2 * self.cells_in_both, self.cells_in_each),
+            "top_overlap": ratio(2 * self.top_cells_in_both, self.top_cells_in_each),
+            "magnitude_error": _root_mean(self.squared_error, self.cells_in_each - self.cells_in_both),
+            "magnitude_ratio": ratio(self.coded_sum, self.uncoded_sum),
+            "false_stimulation": ratio(self.filled_empty_frames, self.empty_frames),
+            "pitch_cue": ratio(self.pitch_product, pitch_scale),
+            "level_error_db": _root_mean(self.squared_level_error_db, self.level_cells),
         }
 
 
@@ -47,8 +55,19 @@ def fidelity(uncoded: Pattern, coded: Pattern) -> Fidelity:
         raise ScoreError(
             f"the patterns differ in frames or bands: {uncoded.magnitudes.shape} and {coded.magnitudes.shape}"
         )
-    was_on, is_on = uncoded.magnitudes >= 0, coded.magnitudes >= 0
-    before, after = np.maximum(uncoded.magnitudes, 0), np.maximum(coded.magnitudes, 0)
+    pitch, level, total = _PitchCue(uncoded), _LevelError(uncoded), Fidelity()
+    growths = loudness_growth(uncoded.map), loudness_growth(coded.map)
+    for start in range(0, len(uncoded.magnitudes), _BLOCK_FRAMES):
+        blocks = [pattern.magnitudes[start : start + _BLOCK_FRAMES] for pattern in (uncoded, coded)]
+        # (uncoded and coded, bands, frames)
+        envelopes = np.array([growth.envelopes(block).T for growth, block in zip(growths, blocks, strict=True)], float)
+        total += _compare_cells(*blocks) + pitch.push(envelopes) + level.push(envelopes)
+    return total
+
+
+def _compare_cells(uncoded: Floats, coded: Floats) -> Fidelity:
+    was_on, is_on = uncoded >= 0, coded >= 0
+    before, after = np.maximum(uncoded, 0), np.maximum(coded, 0)
     both, top, was_empty = was_on & is_on, np.s_[:, -_TOP_BANDS:], ~was_on.any(axis=1)
     return Fidelity(
         cells_in_both=int(np.count_nonzero(both)),
@@ -63,5 +82,51 @@ def fidelity(uncoded: Pattern, coded: Pattern) -> Fidelity:
     )
 
 
-def _ratio(numerator: float, denominator: float) -> float | None:
-    return numerator / denominator if denominator else None
+class _PitchCue:
+    """Correlates the envelopes' flutter at the rates of voice pitch."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self._sections = _pitch_filter(pattern.frame_rate_hz)
+        self._state = np.zeros((2, 2, pattern.magnitudes.shape[1], 2))
+
+    def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
+        from scipy.signal import sosfilt
+
+        if self._sections is None:
+            return Fidelity()
+        (before, after), self._state = sosfilt(self._sections, envelopes, zi=self._state)
+        return Fidelity(
+            pitch_product=float(np.vdot(before, after)),
+            uncoded_pitch_energy=float(np.vdot(before, before)),
+            coded_pitch_energy=float(np.vdot(after, after)),
+        )
+
+
+@functools.cache
+def _pitch_filter(frame_rate_hz: float) -> NDArray[np.float64] | None:
+    """None if the frames come too slowly to carry any voice's pitch."""
+    from scipy.signal import butter
+
+    low_hz, high_hz = _PITCH_BAND_HZ[0], min(_PITCH_BAND_HZ[1], 0.45 * frame_rate_hz)
+    return butter(2, (low_hz, high_hz), "bandpass", fs=frame_rate_hz, output="sos") if high_hz > low_hz else None
+
+
+class _LevelError:
+    """Compares each band's power in every window that lies wholly inside the patterns."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self._window = max(1, round(_LEVEL_WINDOW_S * pattern.frame_rate_hz))
+        self._floor = (pattern.map.base_level / 2) ** 2
+        self._earlier = np.zeros((2, pattern.magnitudes.shape[1], 1))
+
+    def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
+        powers = np.concatenate([self._earlier, np.square(envelopes)], axis=2)
+        self._earlier, running = powers[..., -self._window :], powers.cumsum(axis=2)
+        before, after = (running[..., self._window :] - running[..., : -self._window]) / self._window + self._floor
+        counted = np.maximum(before, after) > self._floor * 10 ** (_COUNTED_ABOVE_FLOOR_DB / 10)
+        errors_db = 10 * np.log10((after / before)[counted])
+        return Fidelity(level_cells=len(errors_db), squared_level_error_db=float(errors_db @ errors_db))
+
+
+def _root_mean(squares: float, count: int) -> float | None:
+    return math.sqrt(squares / count) if count else None
