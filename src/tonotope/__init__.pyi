@@ -21,6 +21,8 @@ from .pattern import Pattern as Pattern
 from .pattern import load_pattern as load_pattern
 from .pipeline.chain import Chain as Chain
 from .pipeline.live import LiveChain as LiveChain
+from .recogniser.judge import Recogniser as Recogniser
+from .recogniser.judge import words as words
 from .strategies.ace import ACE as ACE
 from .strategies.cis import CIS as CIS
 from .strategies.cise import CISE as CISE

@@ -1,0 +1,93 @@
+import importlib.util
+import os
+
+import numpy as np
+import pytest
+
+import tonotope as tt
+from tonotope.recogniser.text import count_hits, split_words
+from tonotope.scenes.transcripts import find_transcript
+
+
+@pytest.mark.parametrize(
+    ("true", "heard", "hits"),
+    [
+        ("the cat sat", "the cat sat", 3),
+        ("the cat sat", "", 0),
+        ("the cat sat", "a cat", 1),
+        ("the cat sat", "the big black cat sat down", 3),
+        ("the cat sat", "sat sat sat sat sat sat", 1),
+        ("a b", "b a", 1),  # Two edits either way, so the alignment with a hit wins.
+        ("a b c d e", "x y z w a", 0),  # Five substitutions are fewer edits than the eight that would align the a.
+        ("DON'T GO TO THE WELL KNOWN INN", "\N{LEFT DOUBLE QUOTATION MARK}Don\u2019t go to the well-known inn!", 7),
+    ],
+)
+def test_alignment_by_hand(true, heard, hits):
+    assert count_hits(split_words(true), split_words(heard)) == hits
+
+
+def test_words_of_other_scripts():
+    assert split_words("¿Dónde está?", "es") == ["dónde", "está"]
+    assert split_words("नमस्ते दुनिया।", "hi") == ["नमस्ते", "दुनिया"]
+    assert split_words("你好。", "zh") == ["你", "好"]
+
+
+@pytest.fixture(scope="module")
+def recogniser():
+    if not os.environ.get("CI") and not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        pytest.skip('the recogniser needs PyTorch and transformers: pip install ".[words]"')
+    return tt.Recogniser()
+
+
+@pytest.fixture(scope="module")
+def utterances(real_corpus):
+    paths = sorted((real_corpus / "speech/dev").rglob("*.flac"))[:40:20]
+    return [(tt.read_audio(path), find_transcript(path)) for path in paths]
+
+
+def test_recogniser_equals_transformers(recogniser, utterances):
+    import torch
+    import transformers
+
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(recogniser.model)
+    processor = transformers.WhisperProcessor.from_pretrained(recogniser.model, language="en", task="transcribe")
+    pairs = [(tt.vocode(tt.ACE().process(audio)), text) for audio, text in utterances]
+    exact, quick = (recogniser.replace(precision=precision).judge(pairs) for precision in ("float32", "auto"))
+    for (sound, text), found, rounded in zip(pairs, exact, quick, strict=True):
+        features = processor(sound.samples * 0.05 / sound.samples.std(), sampling_rate=16000, return_tensors="pt")
+        tokens = torch.tensor([processor.tokenizer(" " + text.capitalize()).input_ids[:-1]])
+        with torch.inference_mode():
+            chances = model(features.input_features, decoder_input_ids=tokens).logits[0].log_softmax(-1)
+            said = model.generate(features.input_features, language="en", task="transcribe", max_new_tokens=80)
+        assert found.nats == pytest.approx(-float(chances[3:-1].gather(1, tokens[0, 4:, None]).sum()), abs=0.02)
+        assert found.heard == processor.batch_decode(said, skip_special_tokens=True)[0].strip()
+        assert rounded.measures()["surprisal"] == pytest.approx(found.measures()["surprisal"], abs=0.05)
+
+
+def test_results_are_kept_by_sound_and_text(recogniser, utterances, tmp_path, monkeypatch):
+    (audio, text), (_, other_text) = utterances
+    cache = tmp_path / "words.sqlite"
+    right, wrong = recogniser.judge([(audio, text), (audio, other_text)], cache=cache)
+    assert right.measures()["words_right"] > 0.8 and right.measures()["surprisal"] < 1.5
+    assert wrong.measures()["words_right"] < 0.3 and wrong.measures()["surprisal"] > 4
+    assert sum([right, wrong]).word_count == len(f"{text} {other_text}".split())
+
+    monkeypatch.setattr("tonotope.recogniser.judge._load", None)
+    jitter = np.random.default_rng(0).standard_normal(len(audio.samples))
+    same = tt.Audio(audio.samples * (0.5 + 5e-8 * jitter)), text.title() + "."
+    assert recogniser.judge([same], cache=cache) == [right]
+    assert recogniser.judge([same], cache=cache, transcribe=False)[0].measures()["words_right"] is None
+    with pytest.raises(TypeError, match="not callable"):
+        recogniser.judge([(tt.Audio(audio.samples * (1 + 0.01 * jitter)), text)], cache=cache)
+
+
+def test_what_is_missing_is_named(recogniser, speech, tmp_path):
+    for cause, job in {
+        "no such folder": lambda: tt.words(speech, "a word", model=tmp_path / "whisper"),
+        "lacks config.json": lambda: tt.words(speech, "a word", model=tmp_path),
+        "no language 'klingon'": lambda: tt.words(speech, "a word", language="klingon"),
+        "no words": lambda: tt.words(speech, " ... "),
+        "30 s at most": lambda: tt.words(tt.Audio(np.ones(31 * 16000)), "a word"),
+    }.items():
+        with pytest.raises(tt.TonotopeError, match=cause):
+            job()
