@@ -57,7 +57,7 @@ def test_folders_are_mirrored_through_every_step_and_bad_files_spoil_nothing(tmp
     for command, source, target in steps:
         cli(command, tmp_path / source, "-o", tmp_path / target)
         written = sorted(
-            p.relative_to(tmp_path / target).with_suffix("").as_posix() for p in (tmp_path / target).rglob("*.*")
+            p.relative_to(tmp_path / target).with_suffix("").as_posix() for p in (tmp_path / target).rglob("[!.]*.*")
         )
         assert written == ["a/SA1", "b/c/SA1"]
     coded, _ = cli("score", "--clean", tmp_path / "in", tmp_path / "tnt", "--uncoded", tmp_path / "npz", "--json").json

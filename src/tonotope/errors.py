@@ -1,5 +1,6 @@
 """Errors that a user can cause. Each message is one line that names the cause."""
 
+import errno
 import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,6 +54,11 @@ def naming(subject: object) -> Iterator[None]:
     except OSError as error:
         other = f" ({error.filename})" if error.filename and str(error.filename) != str(subject) else ""
         raise TonotopeError(f"{subject}: {error.strerror or error}{other}") from error
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Whether there is no point in trying the next file."""
+    return any(getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for cause in (error, error.__cause__))
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import typer
 
 from tonotope.cli.printing import say
-from tonotope.errors import TonotopeError, naming
+from tonotope.errors import TonotopeError, is_disk_full, naming
 from tonotope.plumbing.files import find_files
+from tonotope.plumbing.outputs import Outputs
 
 
 class Item(NamedTuple):
@@ -42,20 +43,28 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -
 
 
 def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:
-    """Whether all went well. Each failure gets one line."""
+    """Whether all went well. Each failure gets one line, and a full disk ends the batch."""
     all_done = True
     for item in items:
         try:
             with naming(item.path):
                 work(item)
         except TonotopeError as error:
+            if is_disk_full(error):
+                raise
             say(f"error: {error}")
             all_done = False
     return all_done
 
 
 def convert_each(
-    inputs: Sequence[Path], suffixes: Collection[str], folder: Path, suffix: str, work: Callable[[Path, Path], None]
+    step: str,
+    inputs: Sequence[Path],
+    suffixes: Collection[str],
+    folder: Path,
+    suffix: str,
+    work: Callable[[Path, Path], None],
+    overwrite: bool,
 ) -> None:
     """Call `work(input, output)` for each input, with outputs that mirror the inputs' relative paths."""
     items = find_inputs(inputs, suffixes)
@@ -65,6 +74,6 @@ def convert_each(
     for item, output in outputs.items():
         if (owner := owners.setdefault(str(output).casefold(), item)) != item:
             raise TonotopeError(f"{owner.path} and {item.path} would both be written to {output}")
-    refuse_overwriting((item.path for item in items), outputs.values())
-    if not attempt_each(items, lambda item: work(item.path, outputs[item])):
-        raise typer.Exit(1)
+    with Outputs(step, overwrite, (item.path for item in items)).writing(outputs.values()):
+        if not attempt_each(items, lambda item: work(item.path, outputs[item])):
+            raise typer.Exit(1)

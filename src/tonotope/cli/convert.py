@@ -14,6 +14,7 @@ from tonotope.cli.options import (
     LinkOptions,
     MapSource,
     Output,
+    Overwrite,
     Seed,
     StreamCodec,
     VocoderOptions,
@@ -27,17 +28,23 @@ class ExportFormat(StrEnum):
     DEEPACE = "deepace"
 
 
-def stimulate(inputs: Inputs, output: Output, audio: AudioOptions) -> None:
+def stimulate(inputs: Inputs, output: Output, audio: AudioOptions, overwrite: Overwrite = False) -> None:
     """Audio to patterns (.npz)."""
     from tonotope.audio import AUDIO_SUFFIXES
     from tonotope.cli.sources import Sources
 
     sources = Sources(audio)
     sources.chain.check()
-    convert_each(inputs, AUDIO_SUFFIXES, output, ".npz", lambda path, target: sources.transmit(path).sent.save(target))
+
+    def work(path: Path, target: Path) -> None:
+        sources.transmit(path).sent.save(target)
+
+    convert_each("stimulate", inputs, AUDIO_SUFFIXES, output, ".npz", work, overwrite)
 
 
-def encode(inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSource = "default") -> None:
+def encode(
+    inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSource = "default", overwrite: Overwrite = False
+) -> None:
     """Audio or patterns to streams (.tnt)."""
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
     from tonotope.codecs.container import STREAM_SUFFIX, parse_stream
@@ -53,10 +60,17 @@ def encode(inputs: Inputs, output: Output, audio: AudioOptions, codec: CodecSour
         rate_hz = header.origin.map.frame_rate_hz
         say(f"{target}: {header.codec}, {header.bitrate_kbps:.2f} kbit/s, frames at {rate_hz:.1f} a second")
 
-    convert_each(inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, work)
+    convert_each("encode", inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, work, overwrite)
 
 
-def decode(inputs: Inputs, output: Output, link: LinkOptions, codec: StreamCodec = None, seed: Seed = 0) -> None:
+def decode(
+    inputs: Inputs,
+    output: Output,
+    link: LinkOptions,
+    codec: StreamCodec = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
     """Streams to patterns (.npz), optionally through a link that loses packets."""
     from tonotope.codecs.container import STREAM_SUFFIX
     from tonotope.codecs.registry import load_codec
@@ -69,7 +83,7 @@ def decode(inputs: Inputs, output: Output, link: LinkOptions, codec: StreamCodec
         pattern.save(target)
         describe_pattern(target, pattern)
 
-    convert_each(inputs, {STREAM_SUFFIX}, output, ".npz", work)
+    convert_each("decode", inputs, {STREAM_SUFFIX}, output, ".npz", work, overwrite)
 
 
 def vocode(
@@ -79,19 +93,18 @@ def vocode(
     sound: VocoderOptions,
     codec: StreamCodec = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Audio, patterns or streams to a simulation that you can hear (.wav)."""
     from tonotope.audio import write_audio
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
 
     sources = Sources(audio, codec, sound.settings(seed))
-    convert_each(
-        inputs,
-        ANY_SUFFIXES,
-        output,
-        ".wav",
-        lambda path, target: write_audio(target, sources.pattern_and_sound(path)[1]),
-    )
+
+    def work(path: Path, target: Path) -> None:
+        write_audio(target, sources.pattern_and_sound(path)[1])
+
+    convert_each("vocode", inputs, ANY_SUFFIXES, output, ".wav", work, overwrite)
 
 
 def export(
@@ -103,6 +116,7 @@ def export(
         str | None, Option(metavar="MAP", help="Take electrodes, T, C, volume and pulse timing from this map.")
     ] = None,
     codec: StreamCodec = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Audio, patterns or streams to pulse CSVs or MATLAB files."""
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
@@ -122,10 +136,10 @@ def export(
         pattern = sources.pattern(path)
         write(target, refit(pattern, listener) if listener else pattern)
 
-    convert_each(inputs, ANY_SUFFIXES, output, suffix, work)
+    convert_each("export", inputs, ANY_SUFFIXES, output, suffix, work, overwrite)
 
 
-def import_(inputs: Inputs, output: Output, map: MapSource = None) -> None:
+def import_(inputs: Inputs, output: Output, map: MapSource = None, overwrite: Overwrite = False) -> None:
     """Pulse CSVs or MATLAB files to patterns (.npz). Other tools' files need their --map."""
     from tonotope.exchange.patterns import FOREIGN_SUFFIXES, read_pattern
     from tonotope.maps import load_map
@@ -137,4 +151,4 @@ def import_(inputs: Inputs, output: Output, map: MapSource = None) -> None:
         pattern.save(target)
         describe_pattern(target, pattern)
 
-    convert_each(inputs, FOREIGN_SUFFIXES, output, ".npz", work)
+    convert_each("import", inputs, FOREIGN_SUFFIXES, output, ".npz", work, overwrite)

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tonotope.cli.batch import attempt_each, convert_each, find_inputs
-from tonotope.cli.options import AsJson, AudioOptions, Inputs, Output, StreamCodec
+from tonotope.cli.options import AsJson, AudioOptions, Inputs, Output, Overwrite, StreamCodec
 from tonotope.cli.printing import print_json, print_table, printable, say
 from tonotope.errors import MapError
 
@@ -28,6 +28,7 @@ def plot(
     end_s: float | None = None,
     format: Annotated[PictureFormat, Option(case_sensitive=False)] = PictureFormat.PNG,
     codec: StreamCodec = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Electrodograms of audio, patterns, streams, pulse CSVs or MATLAB files."""
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
@@ -42,7 +43,7 @@ def plot(
         write_bytes(target, figure_bytes(figure, format))
         say(f"wrote {target}")
 
-    convert_each(inputs, ANY_SUFFIXES, output, f".{format}", work)
+    convert_each("plot", inputs, ANY_SUFFIXES, output, f".{format}", work, overwrite)
 
 
 def info(inputs: Inputs, as_json: AsJson = False) -> None:

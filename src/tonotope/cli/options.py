@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Inputs = Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders to search to any depth.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Also replace files that this command did not write.")]
 AsJson = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
 MapSource = Annotated[str | None, Option("--map", metavar="PRESET|FILE", help="research, clinical, cis or a file.")]

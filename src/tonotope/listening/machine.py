@@ -1,6 +1,8 @@
 """A simple machine listener, which answers with the label of the most similar template."""
 
 import functools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +13,8 @@ from tonotope.listening.database import MACHINE_FILE, Database
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.schedule import Stimulus, seeded
 from tonotope.listening.stimuli import make_sound
+from tonotope.plumbing.files import write_bytes
+from tonotope.plumbing.outputs import Outputs
 from tonotope.plumbing.progress import progress_bar
 
 _FRAME, _HOP, _MOST_SHIFT_FRAMES = 400, 160, 12
@@ -20,10 +24,16 @@ _DECISION_NOISE = 0.01
 Picture = NDArray[np.float64]
 
 
-def simulate(experiment: Experiment, listener_count: int) -> Database:
+def simulate(experiment: Experiment, listener_count: int, overwrite: bool = False) -> Database:
     """Replaces the machine's earlier answers. People's are in another file, which this never opens."""
-    database = Database(experiment.folder / MACHINE_FILE)
-    database.path.unlink(missing_ok=True)
+    path = experiment.folder / MACHINE_FILE
+    with Outputs("listen simulate", overwrite).writing([path]), tempfile.TemporaryDirectory() as scratch:
+        _take_test(experiment, listener_count, Database(Path(scratch, MACHINE_FILE)))
+        write_bytes(path, Path(scratch, MACHINE_FILE).read_bytes())
+    return Database(path)
+
+
+def _take_test(experiment: Experiment, listener_count: int, database: Database) -> None:
     database.bind(experiment, is_machine=True)
 
     @functools.cache
@@ -54,7 +64,6 @@ def simulate(experiment: Experiment, listener_count: int) -> Database:
             ]
             database.answer(listener, [(index, response, None) for index, response in enumerate(responses, 1)])
             advance()
-    return database
 
 
 def _picture(experiment: Experiment, code: str, stimulus: Stimulus) -> Picture:

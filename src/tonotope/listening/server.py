@@ -1,6 +1,7 @@
 """The test's web server. Before a test answer, nothing that it sends depends on the label or the condition."""
 
 import functools
+import mimetypes
 import os
 import socket
 import string
@@ -24,6 +25,7 @@ from tonotope.listening.stimuli import VOLUME_CHECK_FILE, participant_folder, pr
 
 HOST = "127.0.0.1"
 _MAX_BODY_BYTES = 2048
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
@@ -52,12 +54,13 @@ def answer_keys(labels: list[str]) -> list[str]:
     return [key or free.pop(0) for key in keys]
 
 
-def create_app(experiment: Experiment) -> FastAPI:
+def create_app(experiment: Experiment, overwrite: bool = False) -> FastAPI:
     database = Database(experiment.folder / PEOPLE_FILE)
     database.bind(experiment)
     app = FastAPI(openapi_url=None)
     app.middleware("http")(_guard)
     app.add_exception_handler(TonotopeError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    app.add_exception_handler(OSError, lambda _, error: JSONResponse({"detail": str(error)}, 500))
     app.add_exception_handler(RequestValidationError, lambda *_: JSONResponse({"detail": "a malformed request"}, 422))
     trials_of, preparing = functools.lru_cache(maxsize=64)(database.trials), threading.Lock()
 
@@ -83,7 +86,7 @@ def create_app(experiment: Experiment) -> FastAPI:
     def sign_in(request: SignIn) -> dict[str, Any]:
         participant = database.enrol(experiment, request.code)
         with preparing:
-            prepare(experiment, participant.code, trials_of(participant))
+            prepare(experiment, participant.code, trials_of(participant), overwrite)
         return state(participant) | {"token": participant.token}
 
     @app.get("/api/volume-check")
@@ -109,12 +112,15 @@ def create_app(experiment: Experiment) -> FastAPI:
         database.answer(participant, [(given.trial, labels[given.choice], given.response_time_ms)])
         return state(participant) | {"right_choice": labels.index(trial.label) if trial.phase == TRAINING else None}
 
+    # Windows' registry can name other types, under which browsers would not run the page.
+    for suffix, media_type in _PAGE_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
     return app
 
 
-def serve(experiment: Experiment, port: int, announce: Callable[[str], None]) -> None:
-    app = create_app(experiment)
+def serve(experiment: Experiment, port: int, announce: Callable[[str], None], overwrite: bool = False) -> None:
+    app = create_app(experiment, overwrite)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:

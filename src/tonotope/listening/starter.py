@@ -1,7 +1,6 @@
 """A new experiment folder that works at once."""
 
 import json
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,21 @@ from tonotope.errors import TonotopeError
 from tonotope.listening.experiment import EXPERIMENT_FILE, Experiment
 from tonotope.listening.paper import CONSONANTS, VOWELS
 from tonotope.listening.recordings import find_recordings
-from tonotope.plumbing.files import write_text
+from tonotope.plumbing.files import write_bytes, write_text
+from tonotope.plumbing.outputs import Outputs
 
 _SOUNDS = Path(__file__).parents[1] / "sounds" / "listening"
 _SYNTHETIC = "synthetic"
 
 
 def start_experiment(
-    folder: Path, short: bool, recordings: Sequence[Path] = (), noise: Path | None = None
+    folder: Path, short: bool, recordings: Sequence[Path] = (), noise: Path | None = None, overwrite: bool = False
 ) -> Experiment:
     """The paper's design, on the synthetic sounds or on a block for each folder of `recordings`."""
-    if taken := [path for path in (folder / EXPERIMENT_FILE, folder / _SYNTHETIC) if path.exists()]:
-        raise TonotopeError(f"{taken[0]} exists already; choose another folder")
+    design_path = folder / EXPERIMENT_FILE
+    # Even an unedited design may have answers that depend on it.
+    if design_path.exists() and not overwrite:
+        raise TonotopeError(f"{design_path} exists already; choose another folder, or give --overwrite")
     if noise and not noise.is_file():
         raise TonotopeError(f"{noise}: no such file")
     found = [find_recordings(place) for place in recordings]
@@ -40,15 +42,23 @@ def start_experiment(
         noise=noise.resolve().as_posix() if noise else f"{_SYNTHETIC}/babble.flac",
         blocks=blocks,
     )
-    if not (recordings and noise):
-        shutil.copytree(_SOUNDS, folder / _SYNTHETIC, copy_function=shutil.copyfile)
-    write_text(folder / EXPERIMENT_FILE, text + "\n")
-    try:
-        return Experiment(folder)
-    except TonotopeError:
-        (folder / EXPERIMENT_FILE).unlink()
-        shutil.rmtree(folder / _SYNTHETIC, ignore_errors=True)
-        raise
+    sounds = [] if recordings and noise else [path for path in _SOUNDS.rglob("*") if path.is_file()]
+    copies = {folder / _SYNTHETIC / path.relative_to(_SOUNDS): path for path in sounds}
+    inputs = [noise, *(path for labelled in found for paths in labelled.values() for path in paths)]
+    with Outputs("listen init", overwrite, inputs).writing([*copies, design_path]):
+        new_paths = [path for path in (*copies, design_path) if not path.exists()]
+        earlier_design = design_path.read_bytes() if design_path.exists() else None
+        try:
+            for copy, source in copies.items():
+                write_bytes(copy, source.read_bytes())
+            write_text(design_path, text + "\n")
+            return Experiment(folder)
+        except (TonotopeError, OSError):
+            for path in new_paths:
+                path.unlink(missing_ok=True)
+            if earlier_design is not None:
+                write_bytes(design_path, earlier_design)
+            raise
 
 
 def _own_blocks(recordings: Sequence[Path]) -> list[dict[str, Any]]:

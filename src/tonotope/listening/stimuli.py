@@ -14,6 +14,7 @@ from tonotope.errors import AudioError, naming
 from tonotope.listening.design import QUIET
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.schedule import Stimulus, Trial, seeded
+from tonotope.plumbing.outputs import Outputs
 from tonotope.plumbing.tables import write_table
 from tonotope.scenes.noise import ccitt_noise, load_noise, noise_piece
 from tonotope.scenes.scene import rms
@@ -75,21 +76,24 @@ def participant_folder(experiment: Experiment, code: str) -> Path:
     return experiment.folder / "stimuli" / name
 
 
-def prepare(experiment: Experiment, code: str, trials: Iterable[Trial]) -> Path:
+def prepare(experiment: Experiment, code: str, trials: Iterable[Trial], overwrite: bool = False) -> Path:
     """Write the WAVs unless they exist, and a `manifest.csv` with a row for each trial in order."""
     folder, trials = participant_folder(experiment, code), list(trials)
     stimuli = dict.fromkeys(trial.stimulus for trial in trials)
-    if not all((folder / name).exists() for name in ("manifest.csv", VOLUME_CHECK_FILE, *map(stimulus_file, stimuli))):
-        (folder / "manifest.csv").unlink(missing_ok=True)
-        crest = _write_sounds(experiment, code, stimuli, _RMS)
-        if crest * _RMS > _HIGHEST_PEAK:
-            _write_sounds(experiment, code, stimuli, _HIGHEST_PEAK / crest)
     rows = [
         {"participant": code, "trial": number, "file": stimulus_file(trial.stimulus), "phase": trial.phase}
         | {"sitting": trial.sitting, "label": trial.label, **trial.stimulus._asdict()}
         for number, trial in enumerate(trials, 1)
     ]
-    write_table(folder / "manifest.csv", list(rows[0]), rows)
+    paths = [folder / name for name in ("manifest.csv", VOLUME_CHECK_FILE, *map(stimulus_file, stimuli))]
+    is_complete = all(path.exists() for path in paths)
+    with Outputs("listen prepare", overwrite).writing([] if is_complete else paths):
+        if not is_complete:
+            paths[0].unlink(missing_ok=True)
+            crest = _write_sounds(experiment, code, stimuli, _RMS)
+            if crest * _RMS > _HIGHEST_PEAK:
+                _write_sounds(experiment, code, stimuli, _HIGHEST_PEAK / crest)
+        write_table(paths[0], list(rows[0]), rows)
     return folder
 
 

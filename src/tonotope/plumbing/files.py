@@ -1,7 +1,6 @@
 """Atomic writes, and the text files that people type."""
 
 import os
-import secrets
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tonotope.errors import TonotopeError
+from tonotope.plumbing.outputs import current_outputs
+from tonotope.plumbing.scratch import scratch_path
 
 PathLike = str | os.PathLike[str]
 MAX_TOML_BYTES = 1 << 20
@@ -19,14 +20,18 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+        with scratch_path(target.parent) as scratch:
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            if outputs := current_outputs.get():
+                outputs.admit(scratch, target)
+            scratch.replace(target)
+    except OSError as error:
+        if error.strerror and str(error.filename or ".part").endswith(".part"):
+            error.filename = str(target)
+        raise
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
