@@ -79,7 +79,7 @@ def test_rooms_from_a_csv(tmp_path, corpus):
     soundfile.write(tmp_path / "ir.wav", np.eye(8)[:, :4] / 2, 16000)
     for form, text in as_people_save_it("file,azimuth,channel\nir.wav,-30,1\nir.wav,7.5,3").items():
         (path := tmp_path / f"{form}.csv").write_bytes(text.encode())
-        assert {azimuth: r.argmax() for azimuth, r in load_room(path).responses.items()} == {-30: 1, 7.5: 3}
+        assert {azimuth: r.argmax() for azimuth, r in load_room(path).responses.heard.items()} == {-30: 1, 7.5: 3}
     assert {scene.noise_azimuth_deg for scene in draw_scenes(open_corpus(corpus, rooms=[path]), "test", 4, 0)} == {-30}
 
 

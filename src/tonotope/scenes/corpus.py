@@ -8,16 +8,18 @@ from pathlib import Path
 from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError
 from tonotope.plumbing.files import find_files
+from tonotope.scenes.layouts import ASK_FOR_MANIFEST, noise_split
 from tonotope.scenes.noise import CCITT, load_noise
-from tonotope.scenes.rooms import ROOM_SUFFIXES
+from tonotope.scenes.rooms import ROOM_SUFFIXES, with_receiver
 from tonotope.scenes.scene import NO_ROOM
-from tonotope.scenes.speech import Utterance, find_speech, split_of
+from tonotope.scenes.speech import Utterance, find_speech
 
 _PAPER_NOISES = ("restaurant", "bus", "office")
 _TRAINING_ROOM_WORDS = ("anechoic", "office")
 _CAFETERIA_WORDS = ("cafeteria", "room_d")
 _HELD_OUT_ROOM_WORDS = (*_CAFETERIA_WORDS, "room_c")
-_TRAINING_SHARE_OF_NOISE = 0.7
+# The part that each split gets of a recording that serves all
+_SHARES = {"dev": (0.0, 0.1), "train": (0.1, 0.7), "test": (0.7, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class NoiseRange:
     name: str
     start: int
     stop: int
+    is_whole: bool
 
 
 @dataclass(frozen=True)
@@ -46,23 +49,33 @@ class Corpus:
     def utterances(self, split: str) -> list[Utterance]:
         found = [utterance for utterance in self.speech if utterance.split == split]
         if not found:
-            raise CorpusError(f"the corpus has no {split} speech; each split needs speakers of its own")
+            raise CorpusError(
+                f"the corpus has no {split} speech, which needs speakers of its own; give each speaker one folder, "
+                f"or {ASK_FOR_MANIFEST}"
+            )
         return found
 
     def noises(self, split: str, paper_only: bool) -> list[NoiseRange]:
-        """Only the test split gets test noise. `paper_only` keeps the paper's four kinds, where present."""
-        usable = ("", "test") if split == "test" else ("", "train", "dev")
-        names = [name for name, own_split in self.noise_splits.items() if own_split in usable]
+        """The split's own samples. `paper_only` keeps the paper's four kinds, where present."""
+        present = set(self.noise_splits.values())
+        # The fixed recipes choose their models on the training noises of a corpus laid out so.
+        dev_shares_training = "train" in present and "dev" not in present and not self.has_own_noises
+        shares = {"": _SHARES, **{own: {own: (0.0, 1.0)} for own in _SHARES}}
+        if dev_shares_training:
+            split, shares[""] = "train" if split == "dev" else split, _SHARES | {"train": (0, _SHARES["train"][1])}
+        elif "dev" not in present:
+            shares["train"] = {"dev": _SHARES["dev"], "train": (_SHARES["dev"][1], 1)}
+        names = [name for name, own_split in self.noise_splits.items() if split in shares[own_split]]
         names = [name for name in names if Path(name).stem.lower() != CCITT]
         if paper_only and not self.has_own_noises:
             names = [name for name in names if Path(name).stem.lower() in _PAPER_NOISES] or names
         ranges = []
         for name in [*names, CCITT]:
-            start, stop = 0, len(load_noise(name, self.root))
-            if not self.noise_splits.get(name):
-                border = int(stop * _TRAINING_SHARE_OF_NOISE)
-                start, stop = (border, stop) if split == "test" else (0, border)
-            ranges.append(NoiseRange(name, start, stop))
+            length = len(load_noise(name, self.root))
+            start, stop = (int(length * share) for share in shares[self.noise_splits.get(name, "")][split])
+            if start == stop:
+                raise CorpusError(f"{name}: its {length} samples are too few to share between the splits")
+            ranges.append(NoiseRange(name, start, stop, is_whole=stop - start == length))
         return ranges
 
     def training_rooms(self) -> list[str]:
@@ -92,8 +105,9 @@ def open_corpus(
     speech: Path | None = None,
     noise: Sequence[Path] = (),
     rooms: Sequence[Path] = (),
+    receiver: int | None = None,
 ) -> Corpus:
-    """`data` holds `speech/`, `noise/` and `hrir/`. Each of the other arguments replaces one of those."""
+    """`data` holds `speech/`, `noise/` and `hrir/`. `speech`, `noise` and `rooms` each replace one of those."""
     for path in (data, speech, *noise, *rooms):
         if path is not None and not path.exists():
             raise CorpusError(f"{path}: no such file or folder")
@@ -103,12 +117,12 @@ def open_corpus(
             raise CorpusError("no corpus: give --data DIR or --speech DIR, or set TONOTOPE_DATA")
         speech = data / "speech"
     noise_splits = {
-        _relative(file, root): split_of(file, place if place.is_dir() else place.parent)
+        _relative(file, root): noise_split(file, place if place.is_dir() else place.parent)
         for place in noise or ([data / "noise"] if data else [])
         for file in _files_in(place, AUDIO_SUFFIXES, required=bool(noise))
     }
     room_names = [
-        _relative(file, root)
+        with_receiver(_relative(file, root), receiver)
         for place in rooms or ([data / "hrir"] if data else [])
         for file in _files_in(place, ROOM_SUFFIXES, required=bool(rooms))
     ]

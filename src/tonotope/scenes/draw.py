@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 from typing import NamedTuple, TypeVar
 
@@ -29,7 +30,7 @@ TEST_CONDITIONS = Conditions(range(-90, 91, 5), (-2.5, 0, 2.5, 5, 7.5, 10, 20, 4
 def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene]:
     """Scenes in which each sex, noise, room, azimuth and SNR comes up equally often.
 
-    Dev scenes have the test azimuths and SNRs, with the training rooms and noises.
+    Dev scenes have the test azimuths and SNRs, with the training rooms.
     """
     if not 1 <= count <= MAX_SCENES:
         raise CorpusError(f"the number of scenes must be 1 to {MAX_SCENES:,}, not {count}")
@@ -50,9 +51,10 @@ def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene
         start = int(rng.integers(noise.start, latest_start + 1))
         speech_azimuth, noise_azimuth = next(azimuth_pairs[room])
         name, speech = f"{split}{len(scenes):03d}", corpus.name_of(utterance.path)
-        scenes.append(
-            Scene(name, speech, noise.name, start, room, speech_azimuth, noise_azimuth, snr_db, utterance.transcript)
+        scene = Scene(
+            name, speech, noise.name, start, room, speech_azimuth, noise_azimuth, snr_db, utterance.transcript
         )
+        scenes.append(scene if noise.is_whole else replace(scene, noise_stop_sample=noise.stop))
     return scenes
 
 

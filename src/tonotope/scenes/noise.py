@@ -38,7 +38,7 @@ def load_noise(name: str, root: Path) -> Floats:
 
 def noise_piece(noise: Floats, start: int, length: int) -> Floats:
     """A recording that ends too soon starts over."""
-    return noise.take(np.arange(start, start + length), mode="wrap")
+    return noise[np.arange(start, start + length) % len(noise)]
 
 
 @functools.lru_cache(maxsize=24)

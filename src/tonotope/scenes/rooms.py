@@ -1,130 +1,87 @@
-"""The right ear's impulse responses by azimuth, from a SOFA file or a CSV list of WAV files.
+"""Impulse responses by azimuth, from a SOFA file or a CSV list of WAV files.
 
-Azimuths are in degrees, and negative is left.
+Azimuths are in degrees, and negative is left. `aid.sofa#3` names receiver 3 of `aid.sofa`.
 """
 
 import functools
-import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
-import numpy as np
-from numpy.typing import NDArray
-
-from tonotope.audio import Audio, Floats, read_audio
+from tonotope.audio import Floats, read_audio
 from tonotope.errors import CorpusError, naming
 from tonotope.plumbing.tables import read_table
+from tonotope.scenes.sofa import Responses, canonical_azimuth, read_sofa
 
 ROOM_SUFFIXES = frozenset({".sofa", ".csv"})
-_MAX_SOFA_VALUES = 1 << 28
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Room:
     path: Path
-    responses: dict[float, Floats]
+    responses: Responses
 
     def has(self, azimuth_deg: float) -> bool:
-        return _canonical(azimuth_deg) in self.responses
+        return canonical_azimuth(azimuth_deg) in self.responses.heard
 
     def response(self, azimuth_deg: float) -> Floats:
+        """At the chosen receiver, or else at the right ear."""
+        return self.responses.heard[self._measured(azimuth_deg)]
+
+    def both_ears(self, azimuth_deg: float) -> tuple[Floats, Floats]:
+        """Left and right. Of a hearing aid, the chosen receiver and its counterpart on the other side."""
+        if not self.responses.left:
+            raise CorpusError(f"{self.path}: it has no pair of a left and a right ear")
+        azimuth_deg = self._measured(azimuth_deg)
+        return self.responses.left[azimuth_deg], self.responses.right[azimuth_deg]
+
+    def _measured(self, azimuth_deg: float) -> float:
         if not self.has(azimuth_deg):
-            nearest = min(self.responses, key=lambda other: abs(other - azimuth_deg))
+            nearest = min(self.responses.heard, key=lambda other: abs(other - azimuth_deg))
             raise CorpusError(f"{self.path}: no response at azimuth {azimuth_deg:g} (the nearest is {nearest:g})")
-        return self.responses[_canonical(azimuth_deg)]
+        return canonical_azimuth(azimuth_deg)
 
 
 def load_room(path: Path) -> Room:
+    path, receiver = _file_and_receiver(path)
     with naming(path):
-        return _load_room(path, path.stat().st_mtime_ns)
+        return _load_room(path, receiver, path.stat().st_mtime_ns)
+
+
+def with_receiver(room: str, receiver: int | None) -> str:
+    """The name of a SOFA file's receiver. Other rooms, and those that already name one, stay as they are."""
+    return f"{room}#{receiver}" if receiver is not None and room.lower().endswith(".sofa") else room
 
 
 def room_files(path: Path) -> list[Path]:
     """Every file that the room's responses depend on."""
     if path.suffix.lower() != ".csv":
-        return [path]
+        return [_file_and_receiver(path)[0]]
     with naming(path):
         return [path, *(file for file, _ in _list_entries(path).values())]
 
 
+def _file_and_receiver(path: Path) -> tuple[Path, int | None]:
+    match = re.fullmatch(r"(.*\.sofa) *# *(\d{1,6})", path.name, re.IGNORECASE)
+    return (path.with_name(match[1]), int(match[2])) if match else (path, None)
+
+
 @functools.lru_cache(maxsize=16)
-def _load_room(path: Path, _modified_ns: int) -> Room:
-    if path.suffix.lower() == ".csv":
-        responses = {azimuth: read_audio(*entry).samples for azimuth, entry in _list_entries(path).items()}
-    else:
-        responses = _read_sofa(path)
-    if not responses:
-        raise CorpusError("it has no responses in the horizontal plane")
-    return Room(path, responses)
-
-
-def _canonical(azimuth_deg: float) -> float:
-    return ((round(float(azimuth_deg) * 10) + 1800) % 3600 - 1800) / 10
+def _load_room(path: Path, receiver: int | None, _modified_ns: int) -> Room:
+    if path.suffix.lower() != ".csv":
+        return Room(path, read_sofa(path, receiver))
+    heard = {azimuth: read_audio(*entry).samples for azimuth, entry in _list_entries(path).items()}
+    if not heard:
+        raise CorpusError("it lists no responses")
+    return Room(path, Responses(heard, left={}, right={}))
 
 
 def _list_entries(path: Path) -> dict[float, tuple[Path, int]]:
     entries: dict[float, tuple[Path, int]] = {}
     aliases = {"path": "file", "wav": "file", "wav_file": "file", "azimuth_deg": "azimuth"}
     for row in read_table(path, ["file", "azimuth", "channel"], aliases=aliases):
-        azimuth = _canonical(row.number("azimuth"))
+        azimuth = canonical_azimuth(row.number("azimuth"))
         if azimuth in entries:
             raise CorpusError(f"line {row.line}: azimuth {azimuth:g} stands twice; give each room its own CSV")
         entries[azimuth] = (path.parent / row.text("file").replace("\\", "/"), row.integer("channel"))
     return entries
-
-
-def _read_sofa(path: Path) -> dict[float, Floats]:
-    try:
-        with h5py.File(path, "r") as file:
-            impulses, positions = file["Data.IR"], file["SourcePosition"]
-            if impulses.ndim != 3 or impulses.shape[1] != 2 or impulses.size > _MAX_SOFA_VALUES:
-                raise CorpusError(
-                    f"Data.IR is shaped {impulses.shape}, not (directions, 2 ears, samples) "
-                    f"with at most {_MAX_SOFA_VALUES:,} values"
-                )
-            rate_hz = float(np.ravel(file["Data.SamplingRate"])[0])
-            azimuths, elevations, distances = _spherical(positions, len(impulses))
-            rows = np.flatnonzero(np.abs(elevations) < 0.5)
-            # Where a direction was measured at several distances, the nearest to the paper's 0.8 m wins.
-            rows = rows[np.argsort(-np.abs(distances[rows] - 0.8), kind="stable")]
-            delays = np.broadcast_to(file.get("Data.Delay", 0), (len(impulses), 2))
-            pairs = {azimuths[row]: _delayed(impulses[row], delays[row]) for row in rows}
-    except (OSError, KeyError, ValueError) as error:
-        raise CorpusError(f"not a readable SOFA file ({error!s:.80})") from error
-    sign = -1
-    if _is_mirrored(pairs, rate_hz):
-        _log.warning("%s: its interaural delays show mirrored azimuths, which are corrected", path)
-        sign = 1
-    return {
-        _canonical(sign * azimuth): Audio(np.pad(pair[1], _margin(rate_hz)), rate_hz).resampled().samples
-        for azimuth, pair in pairs.items()
-    }
-
-
-def _margin(rate_hz: float) -> int:
-    """Room for the resampler's ringing around a response that starts at once."""
-    return 0 if rate_hz == 16000 else round(rate_hz / 500)
-
-
-def _spherical(positions: h5py.Dataset, count: int) -> NDArray[np.float64]:
-    first, second, third = np.broadcast_to(positions, (count, 3)).T
-    if "cartesian" not in str(positions.attrs.get("Type", "")).lower():
-        return np.array([first, second, third])
-    across = np.hypot(first, second)
-    return np.array([*np.degrees([np.arctan2(second, first), np.arctan2(third, across)]), across])
-
-
-def _delayed(pair: NDArray[np.float64], delays: NDArray[np.float64]) -> NDArray[np.float64]:
-    shifts = np.rint(delays).astype(int)
-    return np.array([np.pad(ear, (s, shifts.max() - s)) for ear, s in zip(pair, shifts, strict=True)])
-
-
-def _is_mirrored(pairs: dict[float, NDArray[np.float64]], rate_hz: float) -> bool:
-    """In SOFA, +90 is left, so sound from there must reach ear 0 first."""
-    agreement_s = 0.0
-    for azimuth, pair in pairs.items():
-        left_onset, right_onset = (np.argmax(np.abs(ear) > 0.2 * np.abs(ear).max()) for ear in pair)
-        agreement_s += np.sin(np.radians(azimuth)) * np.clip((right_onset - left_onset) / rate_hz, -1e-3, 1e-3)
-    return agreement_s < 0

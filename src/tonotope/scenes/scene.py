@@ -34,6 +34,8 @@ class Scene:
     noise_azimuth_deg: float
     snr_db: float
     transcript: str = ""
+    # Where the noise goes back to `noise_start_sample`, so that it stays within its split's part of the recording
+    noise_stop_sample: int | None = None
 
     def files(self, root: Path) -> list[Path]:
         noise = [] if self.noise.lower() == CCITT else [root / self.noise]
@@ -50,15 +52,10 @@ SCENE_COLUMNS = [field.name for field in fields(Scene) if field.default is MISSI
 
 
 def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
-    """The scene at the right ear. `speech` replaces the file's samples, for example by an excerpt."""
+    """At the right ear, or the room's chosen receiver. `speech` replaces the file's samples, as an excerpt may."""
     if speech is None:
         speech = read_audio(root / scene.speech).samples
-    recording = load_noise(scene.noise, root)
-    if not 0 <= scene.noise_start_sample < len(recording):
-        raise CorpusError(
-            f"{scene.noise}: noise_start_sample {scene.noise_start_sample} lies outside its {len(recording)} samples"
-        )
-    noise = noise_piece(recording, scene.noise_start_sample, len(speech))
+    noise = _noise(scene, root, len(speech))
     if scene.room.lower() != NO_ROOM:
         room = load_room(root / scene.room)
         speech = convolve(speech, room.response(scene.speech_azimuth_deg))
@@ -67,6 +64,17 @@ def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
         if not samples.any():
             raise CorpusError(f"{name}: silent, so no SNR can be set")
     return mix(speech, noise, scene.snr_db)
+
+
+def _noise(scene: Scene, root: Path, length: int) -> Floats:
+    recording, start, stop = load_noise(scene.noise, root), scene.noise_start_sample, scene.noise_stop_sample
+    if not 0 <= start < len(recording):
+        raise CorpusError(f"{scene.noise}: noise_start_sample {start} lies outside its {len(recording)} samples")
+    if stop is None:
+        return noise_piece(recording, start, length)
+    if stop <= start:
+        raise CorpusError(f"noise_stop_sample {stop} does not lie after noise_start_sample {start}")
+    return noise_piece(recording[start:stop], 0, length)
 
 
 def convolve(samples: Floats, response: Floats) -> Floats:
@@ -93,6 +101,7 @@ def read_scenes(path: PathLike) -> list[Scene]:
                 row.text("id"), speech, noise, row.integer("noise_start_sample"), room,
                 row.number("speech_azimuth_deg"), row.number("noise_azimuth_deg"), row.number("snr_db"),
                 row.cells.get("transcript", ""),
+                row.integer("noise_stop_sample") if row.cells.get("noise_stop_sample") else None,
             )  # fmt: skip
             if abs(scene.snr_db) > 200:
                 raise CorpusError(f"line {row.line}: snr_db = {scene.snr_db:g} lies outside -200 to 200")
@@ -110,6 +119,7 @@ def with_transcripts(scenes: list[Scene], root: Path) -> list[Scene]:
     return [replace(scene, transcript=scene.transcript or find_transcript(root / scene.speech)) for scene in scenes]
 
 
-def write_scenes(path: PathLike, scenes: list[Scene], uncoded_vstoi: Mapping[str, float | None]) -> None:
-    rows = (asdict(scene) | {"uncoded_vstoi": uncoded_vstoi.get(scene.id)} for scene in scenes)
-    write_table(path, [*SCENE_COLUMNS, "uncoded_vstoi", "transcript"], rows)
+def write_scenes(path: PathLike, scenes: list[Scene], column: str, values: Mapping[str, float | None]) -> None:
+    """With one more column, whose values go by scene id."""
+    rows = (asdict(scene) | {column: values.get(scene.id)} for scene in scenes)
+    write_table(path, [*SCENE_COLUMNS, column, "noise_stop_sample", "transcript"], rows)

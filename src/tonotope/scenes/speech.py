@@ -1,19 +1,15 @@
 """Finding utterances, with their speakers and splits, in a speech corpus as it comes."""
 
-import re
+import os
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tonotope.audio import AUDIO_SUFFIXES
 from tonotope.errors import CorpusError, naming
-from tonotope.plumbing.files import find_files, read_text
 from tonotope.plumbing.tables import read_table
+from tonotope.scenes.layouts import ASK_FOR_MANIFEST, SPLIT_WORDS, scan_speech
 from tonotope.scenes.transcripts import TRANSCRIPT_ALIASES, find_transcript
-
-SPLITS = ("train", "dev", "test")
-_LIBRISPEECH_FILE = re.compile(r"(\d+)-\d+-\d+")
-_TIMIT_SPEAKER = re.compile(r"([FM])[A-Z]{3}\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,66 +27,65 @@ class Utterance:
 
 
 def find_speech(folder: Path) -> list[Utterance]:
-    """Read `manifest.csv` if there is one, or else go by folder and file names. No speaker is in two splits
-    unless the corpus itself puts them there."""
-    manifest = folder / "manifest.csv"
-    utterances = _read_manifest(manifest) if manifest.is_file() else _scan(folder)
-    if not utterances:
-        raise CorpusError(f"{folder}: no speech recordings found")
-    present = {utterance.split for utterance in utterances}
-    utterances = [replace(utterance, split=utterance.split or "train") for utterance in utterances]
-    if present == {""}:
-        utterances = _split_off(utterances, "test")
-    return utterances if "dev" in present else _split_off(utterances, "dev")
-
-
-def split_of(path: Path, folder: Path) -> str:
-    """The split that the folders name, such as TRAIN or dev-clean, or "" if none does."""
-    for part in reversed([folder.resolve().name, *path.relative_to(folder).parts[:-1]]):
-        if match := re.fullmatch(r"(train|dev|test)(-(clean|other).*)?", part.lower()):
-            return match[1]
-    return ""
+    """Read `manifest.csv` if there is one, or else go by folder and file names. No speaker is in two splits."""
+    if (manifest := folder / "manifest.csv").is_file():
+        with naming(manifest):
+            utterances = _read_manifest(manifest)
+            _refuse_shared_speakers(((u.speaker, u.split) for u in utterances), "keep each speaker to one split")
+            return _with_all_splits(utterances, unattributed=[])
+    with naming(folder):
+        found = scan_speech(folder)
+        _refuse_shared_speakers(((r.talker, r.split) for r in found if r.talker), ASK_FOR_MANIFEST)
+        utterances = [Utterance(r.path, r.talker or str(r.path.relative_to(folder)), r.sex, r.split) for r in found]
+        return _with_all_splits(
+            utterances, [r.path for r in found if not r.is_talker_sure and r.split in ("", "train")]
+        )
 
 
 def _read_manifest(path: Path) -> list[Utterance]:
-    utterances = []
-    with naming(path):
-        for row in read_table(path, ["path", "split", "speaker"], TRANSCRIPT_ALIASES):
-            split, sex = row.text("split").lower(), row.cells.get("sex", "")[:1].upper()
-            if split not in SPLITS:
-                raise CorpusError(f"line {row.line}: split = {split!r} is not train, dev or test")
-            file = path.parent / row.text("path").replace("\\", "/")
-            utterances.append(Utterance(file, row.text("speaker"), sex, split, row.cells.get("transcript", "")))
-    return utterances
+    utterances: dict[str, Utterance] = {}
+    for row in read_table(path, ["path", "speaker"], TRANSCRIPT_ALIASES):
+        split = SPLIT_WORDS.get(row.text("split").lower()) if "split" in row.cells else ""
+        if split is None:
+            raise CorpusError(f"line {row.line}: split = {row.text('split')!r} is not train, dev or test")
+        file, sex = path.parent / row.text("path").replace("\\", "/"), row.cells.get("sex", "")[:1].upper()
+        utterance = Utterance(file, row.text("speaker"), sex, split, row.cells.get("transcript", ""))
+        first = utterances.setdefault(os.path.normpath(file), utterance)
+        if (first.split, first.speaker) != (split, utterance.speaker):
+            raise CorpusError(f"line {row.line}: {row.text('path')} stands twice, with another split or speaker")
+    return list(utterances.values())
 
 
-def _scan(folder: Path) -> list[Utterance]:
-    sexes = _librispeech_sexes(folder)
-    utterances = []
-    for path in find_files(folder, AUDIO_SUFFIXES):
-        if numbered := _LIBRISPEECH_FILE.fullmatch(path.stem):
-            speaker, sex = numbered[1], sexes.get(numbered[1], "")
-        elif timit := _TIMIT_SPEAKER.fullmatch(path.parent.name):
-            speaker, sex = timit[0].upper(), timit[1].upper()
-        else:
-            has_own_folder = path.parent != folder and path.parent.name.lower() not in SPLITS
-            speaker, sex = str((path.parent if has_own_folder else path).relative_to(folder)), ""
-        utterances.append(Utterance(path, speaker, sex, split_of(path, folder)))
-    return utterances
+def _refuse_shared_speakers(speakers_and_splits: Iterable[tuple[str, str]], advice: str) -> None:
+    splits: dict[str, str] = {}
+    for speaker, split in speakers_and_splits:
+        if (first := splits.setdefault(speaker.casefold(), split or "train")) != (split or "train"):
+            raise CorpusError(f"the speaker {speaker!r} is in both {first} and {split or 'train'}; {advice}")
 
 
-def _librispeech_sexes(folder: Path) -> dict[str, str]:
-    for parent in (folder, folder / "LibriSpeech", folder.resolve().parent):
-        if (listing := parent / "SPEAKERS.TXT").is_file():
-            with naming(listing):
-                text = read_text(listing, 16 << 20)
-            return dict(re.findall(r"^(\d+)\s*\|\s*([FM])\s*\|", text, re.MULTILINE))
-    return {}
+def _with_all_splits(utterances: list[Utterance], unattributed: list[Path]) -> list[Utterance]:
+    """Make the splits that the corpus lacks, which takes knowing who speaks in each training recording."""
+    if not utterances:
+        raise CorpusError("no speech recordings found")
+    present = {utterance.split for utterance in utterances}
+    if {"", "train"} <= present:
+        stray = next(utterance.path for utterance in utterances if not utterance.split)
+        raise CorpusError(f"it is unclear which split {stray} is in; move it into one, or {ASK_FOR_MANIFEST}")
+    if present == {""} and unattributed:
+        raise CorpusError(
+            f"it is unclear who speaks in {unattributed[0]}; give each speaker one folder, or {ASK_FOR_MANIFEST}"
+        )
+    utterances = [utterance if utterance.split else replace(utterance, split="train") for utterance in utterances]
+    if present == {""}:
+        utterances = _split_off(utterances, "test")
+    return utterances if "dev" in present or unattributed else _split_off(utterances, "dev")
 
 
 def _split_off(utterances: list[Utterance], split: str) -> list[Utterance]:
     """Move a tenth of the training speakers to `split`, the same ones on every machine."""
-    speakers = {utterance.speaker for utterance in utterances if utterance.split == "train"}
-    shuffled = sorted(speakers, key=lambda speaker: (zlib.crc32(speaker.encode()), speaker))
+    speakers = {
+        utterance.speaker.casefold(): utterance.speaker for utterance in utterances if utterance.split == "train"
+    }
+    shuffled = sorted(speakers, key=lambda key: (zlib.crc32(os.fsencode(speakers[key])), key))
     moved = set(shuffled[: max(1, len(speakers) // 10)] if len(speakers) > 1 else [])
-    return [replace(u, split=split) if u.split == "train" and u.speaker in moved else u for u in utterances]
+    return [replace(u, split=split) if u.split == "train" and u.speaker.casefold() in moved else u for u in utterances]
