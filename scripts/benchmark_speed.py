@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import tonotope as tt
 from tonotope.cli.run import SAMPLE
+from tonotope.strategies.filter_bank import CisFilters, design_filters
 
 SAMPLE_COUNT = 160_000
 
@@ -54,10 +55,10 @@ def opus_round_trip(samples: np.ndarray) -> Callable[[], None]:
     return round_trip
 
 
-def scipy_cis(cis: tt.CIS, samples: np.ndarray) -> np.ndarray:
-    emphasised = scipy.signal.sosfilt(cis.filters.preemphasis, samples)
-    bands = [np.abs(scipy.signal.sosfilt(sections, emphasised)) for sections in cis.filters.band_passes]
-    return scipy.signal.sosfilt(cis.filters.low_pass, bands)
+def scipy_cis(filters: CisFilters, samples: np.ndarray) -> np.ndarray:
+    emphasised = scipy.signal.sosfilt(filters.preemphasis, samples)
+    bands = [np.abs(scipy.signal.sosfilt(sections, emphasised)) for sections in filters.band_passes]
+    return scipy.signal.sosfilt(filters.low_pass, bands)
 
 
 def push_times_us(push: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> tuple[list, np.ndarray]:
@@ -81,7 +82,7 @@ def main(recording: str | Path = SAMPLE) -> None:
         tt.load_codec(),
         tt.VstoiScorer(clean),
     )
-    pattern = ace.process(noisy)
+    pattern, filters = ace.process(noisy), design_filters(cis.map.analysis)
     races = [
         ("`stoi`", "pystoi", 12, lambda: tt.stoi(clean, noisy), lambda: pystoi.stoi(speech, mixture, 16000)),
         (
@@ -99,7 +100,7 @@ def main(recording: str | Path = SAMPLE) -> None:
             lambda: codec.decode(codec.encode(ace.process(noisy))),
             opus_round_trip(mixture),
         ),
-        ("CIS", "its filters in `sosfilt`", 1, lambda: cis.process(noisy), lambda: scipy_cis(cis, mixture)),
+        ("CIS", "its filters in `sosfilt`", 1, lambda: cis.process(noisy), lambda: scipy_cis(filters, mixture)),
         ("ACE with the denoiser", "ACE alone", None, lambda: denoising.process(noisy), lambda: ace.process(noisy)),
     ]
     print("| job | ms | against | ms | times as fast | required |\n|---|--:|---|--:|--:|--:|")

@@ -5,7 +5,7 @@ from helpers import REFERENCE, chunks, fitted_maps, level_db, tone
 from hypothesis import given
 
 import tonotope as tt
-from tonotope.strategies.front_end import FrontEnd
+from tonotope.strategies.front_end import RunningFrontEnd
 from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
 
@@ -16,7 +16,7 @@ def test_equals_the_nucleus_toolbox(name):
     expected, magnitudes = np.load(REFERENCE / f"{name}.npz"), tt.ACE(map).process(audio).magnitudes
     np.testing.assert_array_equal(magnitudes >= 0, expected["magnitudes"] >= 0)
     np.testing.assert_allclose(magnitudes, expected["magnitudes"], atol=1e-4, rtol=0)
-    front_end = FrontEnd(map, level_gain_db(audio.samples, map)).push(audio.samples)
+    front_end = RunningFrontEnd(map.front_end, level_gain_db(audio.samples, map)).sound(audio.samples)
     np.testing.assert_allclose(front_end, expected["front_end"].ravel(), atol=1e-6)
     np.testing.assert_allclose(tt.ACE(map).envelopes(audio), expected["envelopes"], atol=1e-5)
 
@@ -57,9 +57,9 @@ def test_microphone_response():
     wanted = {125: -17, 250: -10, 500: -4.5, 1000: 0, 2000: 5, 4000: 8.5, 6000: -2.5, 7000: -8}
     for frequency_hz, gain_db in wanted.items():
         samples = tone(frequency_hz).samples
-        measured_db = level_db(FrontEnd(map, 0).push(samples)[1600:]) - level_db(samples)
+        measured_db = level_db(RunningFrontEnd(map.front_end).sound(samples)[1600:]) - level_db(samples)
         assert measured_db == pytest.approx(gain_db, abs=0.01 if frequency_hz == 1000 else 1.5)
-    response = FrontEnd(map, 0).push(np.float32([1] + [0] * 127))
+    response = RunningFrontEnd(map.front_end).sound(np.float32([1] + [0] * 127))
     assert np.abs(np.roots(response)).max() < 1, "minimum phase"
 
 

@@ -5,8 +5,9 @@ from helpers import chunks, tone
 
 import tonotope as tt
 from tonotope.metrics.envelope_snr import envelope_snr_db
-from tonotope.strategies.cise import enhance_contrast
-from tonotope.strategies.registry import make_strategy
+from tonotope.strategies.contrast import enhance_contrast
+from tonotope.strategies.filter_bank import design_filters
+from tonotope.strategies.strategy import Strategy
 
 
 def gain_db(sections, frequency_hz):
@@ -14,7 +15,7 @@ def gain_db(sections, frequency_hz):
 
 
 def test_filter_edges_and_slopes():
-    filters, edges_hz = tt.CIS().filters, np.geomspace(300, 5500, 9)
+    filters, edges_hz = design_filters(tt.CIS().map.analysis), np.geomspace(300, 5500, 9)
     for sections, low, high in zip(filters.band_passes, edges_hz, edges_hz[1:], strict=False):
         assert [gain_db(sections, low), gain_db(sections, high)] == pytest.approx([-3.01, -3.01], abs=0.01)
         assert gain_db(sections, low / 16) - gain_db(sections, low / 32) == pytest.approx(18, abs=0.3)
@@ -25,9 +26,10 @@ def test_filter_edges_and_slopes():
 
 def test_equals_scipys_filters(noisy):
     cis, samples = tt.CIS(level="none", gain_db=0), noisy.samples[:6400]
-    emphasised = scipy.signal.sosfilt(cis.filters.preemphasis, samples)
-    bands = [np.abs(scipy.signal.sosfilt(band, emphasised)) for band in cis.filters.band_passes]
-    squares = np.pad(scipy.signal.sosfilt(cis.filters.low_pass, bands) ** 2, ((0, 0), (32, 0)))
+    filters = design_filters(cis.map.analysis)
+    emphasised = scipy.signal.sosfilt(filters.preemphasis, samples)
+    bands = [np.abs(scipy.signal.sosfilt(band, emphasised)) for band in filters.band_passes]
+    squares = np.pad(scipy.signal.sosfilt(filters.low_pass, bands) ** 2, ((0, 0), (32, 0)))
     expected = [np.sqrt(squares[:, start : start + 64].mean(axis=1)) for start in range(0, 6400, 32)]
     np.testing.assert_allclose(cis.envelopes(tt.Audio(samples)), expected, rtol=1e-5)
 
@@ -61,7 +63,7 @@ STRATEGIES = [("cis", False), ("cise", False), ("cisf", False), ("cis", True), (
 
 @pytest.mark.parametrize(("name", "denoise"), STRATEGIES)
 def test_chunks_and_prefixes_give_the_same_bits(noisy, name, denoise):
-    strategy, samples = make_strategy(tt.load_map(None, name).replace(level="none"), denoise), noisy.samples[:20001]
+    strategy, samples = Strategy(tt.load_map(None, name).replace(level="none"), denoise), noisy.samples[:20001]
     whole, stream = strategy.process(tt.Audio(samples)).magnitudes, strategy.stream()
     np.testing.assert_array_equal(np.concatenate([*map(stream.push, chunks(samples, 1)), stream.flush()]), whole)
     for length in (100, 7777, 12345):
@@ -72,7 +74,7 @@ def test_chunks_and_prefixes_give_the_same_bits(noisy, name, denoise):
 
 @pytest.mark.parametrize(("name", "denoise"), STRATEGIES)
 def test_silence_stimulates_nothing(name, denoise):
-    assert make_strategy(tt.load_map(None, name), denoise).process(tt.Audio(np.zeros(4000))).empty_share == 1
+    assert Strategy(tt.load_map(None, name), denoise).process(tt.Audio(np.zeros(4000))).empty_share == 1
 
 
 @pytest.mark.parametrize("kind", [tt.ACE, tt.CIS])
@@ -83,7 +85,7 @@ def test_the_denoiser_helps_in_noise_and_spares_clean_speech(speech, kind):
     plain, denoising = kind(), kind(denoise=True)
     assert tt.vstoi(speech, denoising.process(noisy)) > tt.vstoi(speech, plain.process(noisy)) + 0.03
     assert tt.fidelity(plain.process(speech), denoising.process(speech)).measures()["overlap"] > 0.85
-    assert denoising.denoiser.model.weight_count <= 100_000
+    assert denoising.model.weight_count <= 100_000
 
 
 def test_models_refuse_another_analysis():

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
-from helpers import REFERENCE, fitted_maps, random_pattern
+from helpers import REFERENCE, ROOT, fitted_maps, random_pattern
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
 import tonotope as tt
 from tonotope.codecs.container import parse_stream
-from tonotope.codecs.link import OpenLink
 from tonotope.codecs.quantisers import ScalarQuantiser
+from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.registry import codec_for_stream, codec_names, describe_codecs
 from tonotope.codecs.stream import StreamCodec
 from tonotope.models.model import Model
@@ -24,7 +24,7 @@ def test_every_shipped_codec_keeps_its_promises(name, pattern):
     data = codec.encode(pattern)
     bits, frames = parse_stream(data).header.bit_count, len(pattern.magnitudes)
     assert name.startswith("dpcm") or bits == frames * int(name.rpartition("-")[2])
-    assert len(data) - bits / 8 < 300
+    assert len(data) - bits / 8 < 800
     assert codec_for_stream(data).decode(data).origin == pattern.origin
 
 
@@ -95,6 +95,23 @@ def test_a_codec_refuses_another_analysis_but_not_another_fitting_or_front_end(s
     assert codec.decode(codec.encode(tt.ACE(other).process(speech))).map == other
 
 
+@pytest.mark.parametrize(
+    ("name", "of_encoder", "of_decoder"), [("stream-6", "costs", "carry"), ("sq-dae-10", "layer1.weights", "levels")]
+)
+def test_another_encoder_keeps_streams_readable_and_another_decoder_or_map_does_not(name, of_encoder, of_decoder):
+    codec = tt.load_codec(name)
+    model, stored = codec.model, (ROOT / "tests" / "data" / "stored" / f"{name}.tnt").read_bytes()
+    tuned, broken = (
+        type(codec)(Model(model.card, model.weights | {key: model.weights[key] * 1.001}))
+        for key in (of_encoder, of_decoder)
+    )
+    remapped = type(codec)(Model(model.card.model_copy(update={"map": codec.map.replace(q=25)}), model.weights))
+    pattern = tuned.decode(stored)
+    np.testing.assert_array_equal(pattern.magnitudes, codec.decode(stored).magnitudes)
+    assert tuned.weights_hash != codec.weights_hash and codec_for_stream(tuned.encode(pattern)).name == name
+    assert len({codec.identity, broken.identity, remapped.identity}) == 3
+
+
 def test_a_stream_needs_its_own_weights(tmp_path, pattern):
     model = tt.load_codec().model
     Model(model.card, model.weights | {"carry": model.weights["carry"] * 0.99}).save(tmp_path / "mine.safetensors")
@@ -138,7 +155,9 @@ def test_stream_codecs_fit_a_device_and_find_their_way_back(name, pattern):
     encoder, expected = codec.encoder(), np.maximum(codec.decode(codec.encode(pattern)).magnitudes, 0)
     words = [encoder.push(frame) for frame in pattern.magnitudes]
     for start in range(400, len(words) - 400, 300):
-        for received in (words[start : start + 178], [*words[: start - 44], *[None] * 44, *words[start : start + 178]]):
+        # A decoder starts afresh after 40 ms, so only a shorter gap leaves it with a wrong state to recover from.
+        for before in ([], *([*words[: start - gap], *[None] * gap] for gap in (8, 30))):
+            received = [*before, *words[start : start + 178]]
             output = np.maximum(list(map(codec.decoder().push, received))[-89:], 0)
             assert np.sqrt(np.mean((output - expected[start + 89 : start + 178]) ** 2)) < 0.03
 
@@ -194,7 +213,12 @@ class Wrapped:
 
 class LooksAhead(Wrapped):
     def change(self, frames):
-        return np.roll(frames, -1, axis=0)
+        return np.vstack([frames[1:], frames[-1:]])
+
+
+class DiffersLive(Wrapped):
+    def push(self, word):
+        return 0.5 * super().push(word)
 
 
 class Buzzes(Wrapped):
@@ -223,7 +247,8 @@ class NeverFades(Wrapped):
 @pytest.mark.parametrize(
     ("broken", "promise"),
     [
-        (LooksAhead, "the same"),
+        (LooksAhead, "zero delay"),
+        (DiffersLive, "the same"),
         (Buzzes, "silence"),
         (TooLoud, "limits"),
         (HidesBits, "real bits"),

@@ -6,8 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tonotope as tt
-from tonotope.exchange.patterns import refit
-from tonotope.exchange.pulses import microamperes
 
 MAP19 = tt.load_map(REFERENCE / "map19.toml")
 
@@ -25,7 +23,11 @@ def test_pulses_equal_the_toolboxs(tmp_path):
 def assert_pulses_are_safe(pattern):
     map, (electrodes, levels) = pattern.map, tt.to_pulses(pattern)
     assert set(electrodes.ravel()) <= set(map.electrodes)
-    limits = zip(map.electrodes, map.per_band("threshold_levels"), map.per_band("comfort_levels"), strict=True)
+    limits = zip(
+        map.electrodes,
+        *(np.broadcast_to(x, map.band_count) for x in (map.threshold_levels, map.comfort_levels)),
+        strict=True,
+    )
     for band, (electrode, threshold, comfort) in enumerate(limits):
         real = levels[(electrodes == electrode) & (levels > 0)]
         assert ((real >= threshold) & (real <= comfort)).all()
@@ -44,14 +46,14 @@ def test_nor_does_a_pulse_from_random_bits(name, threshold, span):
     codec, fitting = tt.load_codec(name), tt.Map(threshold_levels=threshold, comfort_levels=threshold + span)
     words = np.random.default_rng(span).integers(0, 2, (40, codec.word_bits))
     received = random_pattern(codec.map, 0).with_magnitudes(list(map(codec.decoder().push, words)))
-    assert_pulses_are_safe(refit(received, fitting))
+    assert_pulses_are_safe(received.with_map(fitting))
 
 
 def test_levels_and_currents_by_hand():
     map = tt.Map(electrodes=(7, 5, 3), maxima=2, threshold_levels=100, comfort_levels=120, volume=0.5)
     pulses = tt.to_pulses(random_pattern(map, 0, 1).with_magnitudes([[0.25, -1, -1]]))
     assert (pulses.electrodes.tolist(), pulses.levels.tolist()) == ([[3, 7]], [[0, 103]])
-    assert microamperes(np.uint8([0, 255])).tolist() == [0, 1750]
+    assert map.fitting.microamperes(np.uint8([0, 255])).tolist() == [0, 1750]
 
 
 def test_pulses_read_back_within_half_a_level():

@@ -34,6 +34,54 @@ def test_a_pattern_comes_back_whole(tmp_path, speech):
     assert (raw["magnitudes"].dtype, raw["frame_rate_hz"], len(raw["band_edges_hz"])) == (np.float32, 500, 9)
 
 
+@st.composite
+def any_maps(draw):
+    """Values are often a default or a preset's, since those are the ones that a file might leave out."""
+    strategy, device = (
+        draw(st.sampled_from(["ace", "cis", "cise", "cisf"])),
+        draw(st.sampled_from(["nucleus", "generic"])),
+    )
+    band_count = draw(st.sampled_from([1, 8, 12, 22, *([40] if device == "generic" else [])]))
+    choices = {
+        "maxima": [1, min(8, band_count), band_count],
+        "rate_hz": [500, 900, 4000],
+        "envelope": ["power-sum", "vector-sum"],
+        "contrast": [0.1, 1],
+        "base_level": [4 / 255, 0.002],
+        "level": ["peak", "none", 65],
+        "gain_db": [0, 20],
+        "band_gains_db": [None, [0.5] * band_count],
+        "threshold_levels": [None, 1, [3] * band_count],
+        "comfort_levels": [None, 100],
+        "contact_area_mm2": [0.1, 0.3],
+    }
+    keys = {key: draw(st.sampled_from(values)) for key, values in choices.items()}
+    return tt.Map(strategy=strategy, device=device, electrodes=range(band_count, 0, -1), **keys)
+
+
+@given(any_maps())
+def test_every_file_holds_its_whole_map(folder, map):
+    pattern, codec, model = random_pattern(map, 0, frames=70), tt.load_codec("dpcm-2"), shipped_model("cisf")
+    pattern.save(folder / "whole.npz")
+    tt.write_mat(folder / "whole.mat", pattern)
+    (folder / "whole.tnt").write_bytes(codec.encode(pattern))
+    for name in ("whole.npz", "whole.mat", "whole.tnt"):
+        loaded = tt.read_pattern(folder / name)
+        assert loaded.origin == pattern.origin
+        np.testing.assert_array_equal(loaded.magnitudes >= 0, pattern.magnitudes >= 0)
+    Model(model.card.model_copy(update={"map": map}), model.weights).save(folder / "whole.safetensors")
+    assert load_model(folder / "whole.safetensors").card.map == map
+    if map.strategy != "cisf":
+        tt.Chain(map=map).save(folder / "whole.json")
+        assert tt.Chain.load(folder / "whole.json").map == map
+
+
+def test_cis_files_of_format_1_get_back_the_maxima_that_they_left_out():
+    pattern, decoded = (tt.read_pattern(STORED / f"cis-8-of-12{suffix}") for suffix in (".npz", ".tnt"))
+    assert pattern.map == decoded.map == tt.CIS(channels=12, maxima=8).map
+    np.testing.assert_array_equal(decoded.magnitudes >= 0, pattern.magnitudes >= 0)
+
+
 def test_with_magnitudes_checks_and_normalises():
     values = np.full(SMALL.magnitudes.shape, -0.2)
     values[0, :2] = 0, 0.5
@@ -70,12 +118,12 @@ def test_stored_defaults_chains_and_answers_still_open(tmp_path):
 
 def test_newer_formats_say_so(tmp_path):
     data = bytearray(tt.load_codec().encode(SMALL))
-    data[3] = 2
+    data[3] = 3
     (tmp_path / "a.tnt").write_bytes(data)
-    np.savez(tmp_path / "a.npz", format_version=2)
-    safetensors.numpy.save_file({}, tmp_path / "a.safetensors", {"format_version": "2"})
+    np.savez(tmp_path / "a.npz", format_version=3)
+    safetensors.numpy.save_file({}, tmp_path / "a.safetensors", {"format_version": "3"})
     for name, load in (("a.tnt", tt.read_pattern), ("a.npz", tt.load_pattern), ("a.safetensors", tt.load_codec)):
-        with pytest.raises(tt.TonotopeError, match="format 2 is newer"):
+        with pytest.raises(tt.TonotopeError, match="format 3 is newer"):
             load(tmp_path / name)
 
 

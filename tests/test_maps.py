@@ -14,7 +14,10 @@ def load(tmp_path, text, **options):
     [
         ("threshold_levels = 120\ncomfort_levels = 110", "threshold_levels holds 120 for electrode 22.*110"),
         ("comfort_levels = 256", "comfort_levels holds 256"),
-        ("phase_width_us = 100", "phase_width_us = 100.*rate_hz = 900"),
+        ("device = 'other'", "device = 'other'.*nucleus, generic"),
+        ("phase_width_us = 12", "phase_width_us = 12"),
+        ("low_hz = 1", "low_hz = 1"),
+        ("band_count = 3", "unknown key 'band_count'"),
         ("electrodes = [9, 8, 9]\nmaxima = 2", "electrodes holds 9 more than once"),
         ("electrodes = [23]\nmaxima = 1", "electrodes holds 23"),
         ("electrodes = [3, 2, 1]", "maxima = 8 is more than the 3 bands"),

@@ -136,9 +136,7 @@ def test_the_stream_kernels_and_their_gradients_equal_plain_jax(pattern):
 def test_the_denoiser_kernel_equals_its_jax_twin(noisy):
     map, audio = tt.Map(level="none"), tt.Audio(noisy.samples[:18000])
     plain, denoising = tt.ACE(map).envelopes(audio), tt.ACE(map, denoise=True)
-    gains = denoiser.band_gains(
-        dict(denoising.denoiser.model.weights), NoiseFeatures(map).push(audio.samples, plain)[None]
-    )
+    gains = denoiser.band_gains(dict(denoising.model.weights), NoiseFeatures(map).push(audio.samples, plain)[None])
     expected = plain * np.repeat(gains[0], step_frames(map), axis=0)[: len(plain)]
     np.testing.assert_allclose(denoising.envelopes(audio), expected, rtol=1e-3, atol=1e-6)
 

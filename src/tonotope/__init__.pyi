@@ -23,9 +23,9 @@ from .pipeline.chain import Chain as Chain
 from .pipeline.live import LiveChain as LiveChain
 from .recogniser.judge import Recogniser as Recogniser
 from .recogniser.judge import words as words
-from .strategies.ace import ACE as ACE
-from .strategies.cis import CIS as CIS
-from .strategies.cise import CISE as CISE
-from .strategies.cisf import CISF as CISF
+from .strategies.named import ACE as ACE
+from .strategies.named import CIS as CIS
+from .strategies.named import CISE as CISE
+from .strategies.named import CISF as CISF
 from .vocoders.settings import Vocoder as Vocoder
 from .vocoders.vocoding import vocode as vocode

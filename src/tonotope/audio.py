@@ -59,6 +59,10 @@ class Audio:
         object.__setattr__(self, "sample_rate", int(sample_rate))
 
     @property
+    def ears(self) -> tuple["Audio", ...]:
+        return (self,)
+
+    @property
     def duration_s(self) -> float:
         return len(self.samples) / self.sample_rate
 

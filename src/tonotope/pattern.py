@@ -6,20 +6,23 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tonotope.audio import MAX_SAMPLES, SAMPLE_RATE_HZ, Floats
 from tonotope.errors import PatternError, explain_invalid, naming
-from tonotope.maps import Map
+from tonotope.maps import Map, StoredMap
 from tonotope.plumbing.files import PathLike, atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OFF = -1.0
-_MAX_ORIGIN_BYTES = 1 << 16
+# Two hours of 22 bands at 4000 frames a second
+MAX_CELLS = 22 * MAX_SAMPLES // 4
+_MAX_ORIGIN_BYTES = 1 << 17
+_BLOCK_FRAMES = 1 << 13
 
 
 class Origin(BaseModel):
@@ -27,7 +30,7 @@ class Origin(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    map: Map
+    map: StoredMap
     sample_count: int = Field(ge=1, le=MAX_SAMPLES)
     delay_samples: int = Field(ge=0, le=SAMPLE_RATE_HZ)
     applied_gain_db: float = 0
@@ -41,8 +44,14 @@ class Origin(BaseModel):
     def duration_s(self) -> float:
         return self.sample_count / SAMPLE_RATE_HZ
 
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if (cells := self.frame_count * self.map.band_count) > MAX_CELLS:
+            raise PatternError(f"its frames and bands make {cells:,} cells; the limit is {MAX_CELLS:,}, so split it")
+        return self
+
     def to_json(self) -> str:
-        return self.model_dump_json(exclude_defaults=True)
+        return self.model_dump_json()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Origin":
@@ -60,7 +69,16 @@ class Pattern:
     origin: Origin
 
     def __init__(self, magnitudes: ArrayLike, origin: Origin, *, zero_is_off: bool = False) -> None:
-        values = checked_magnitudes(magnitudes, origin.map, zero_is_off=zero_is_off)
+        self._hold(checked_magnitudes(magnitudes, origin.map, zero_is_off=zero_is_off), origin)
+
+    @classmethod
+    def adopt(cls, magnitudes: Floats, origin: Origin) -> "Pattern":
+        """Checked like any other, but with no copy: the caller gives up its writable float32 array."""
+        pattern = cls.__new__(cls)
+        pattern._hold(checked_magnitudes(magnitudes, origin.map, in_place=True), origin)
+        return pattern
+
+    def _hold(self, values: Floats, origin: Origin) -> None:
         if len(values) != origin.frame_count:
             raise PatternError(f"the magnitudes have {len(values)} frames, not {origin.frame_count}")
         values.flags.writeable = False
@@ -93,6 +111,14 @@ class Pattern:
         """A copy with other values. Negative ones become -1, and so does 0 if `zero_is_off`."""
         return Pattern(magnitudes, self.origin, zero_is_off=zero_is_off)
 
+    def with_map(self, map: Map) -> "Pattern":
+        """The same magnitudes under a map with the same signature, such as another listener's fitting."""
+        if map.signature != self.map.signature:
+            raise PatternError("the map has another analysis than the pattern's")
+        pattern = Pattern.__new__(Pattern)
+        pattern._hold(self.magnitudes, self.origin.model_copy(update={"map": map}))
+        return pattern
+
     def save(self, path: PathLike) -> None:
         with naming(path), atomic_path(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(
@@ -107,7 +133,22 @@ class Pattern:
             )
 
 
-def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = False) -> Floats:
+class PatternBuilder:
+    """Takes a pattern's frames block by block, and never holds them twice."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin, self._filled = origin, 0
+        self._magnitudes = np.empty((origin.frame_count, origin.map.band_count), np.float32)
+
+    def add(self, frames: Floats) -> None:
+        self._magnitudes[self._filled : self._filled + len(frames)] = frames
+        self._filled += len(frames)
+
+    def finish(self) -> Pattern:
+        return Pattern.adopt(self._magnitudes[: self._filled], self._origin)
+
+
+def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = False, in_place: bool = False) -> Floats:
     """A float32 copy of (frames, bands) values within the map's limits, with -1 for every negative one."""
     values = np.asarray(magnitudes)
     if values.dtype.kind not in "fiu":
@@ -119,15 +160,19 @@ def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = F
         raise PatternError("the magnitudes hold NaN")
     if highest > 1:
         raise PatternError(f"the magnitudes reach {highest:g}; the most is 1")
-    stimulated = values > 0 if zero_is_off else values >= 0
-    counts = np.einsum("fb->f", stimulated.view(np.uint8))
-    if counts.max(initial=0) > map.maxima:
-        hint = " (magnitude 0 is stimulation; see zero_is_off)" if (values == 0).any() else ""
-        raise PatternError(
-            f"frame {counts.argmax()} stimulates {counts.max()} bands; the map allows {map.maxima}{hint}"
-        )
-    # Several times as fast as np.where, whose branches the processor cannot predict here
-    return np.asarray(np.subtract(np.maximum(values, 0), ~stimulated, dtype=np.float32, order="C"))
+    checked = values if in_place else np.empty(values.shape, np.float32)
+    for first in range(0, len(values), _BLOCK_FRAMES):
+        block = values[first : first + _BLOCK_FRAMES]
+        stimulated = block > 0 if zero_is_off else block >= 0
+        counts = np.einsum("fb->f", stimulated.view(np.uint8))
+        if counts.max() > map.maxima:
+            hint = " (magnitude 0 is stimulation; see zero_is_off)" if (block == 0).any() else ""
+            raise PatternError(
+                f"frame {first + counts.argmax()} stimulates {counts.max()} bands; the map allows {map.maxima}{hint}"
+            )
+        # Several times as fast as np.where, whose branches the processor cannot predict here
+        np.subtract(np.maximum(block, 0), ~stimulated, dtype=np.float32, out=checked[first : first + _BLOCK_FRAMES])
+    return checked
 
 
 def load_pattern(path: PathLike) -> Pattern:
@@ -138,8 +183,9 @@ def load_pattern(path: PathLike) -> Pattern:
                 if version > FORMAT_VERSION:
                     raise PatternError(f"pattern format {version} is newer than this Tonotope; upgrade it")
                 origin = Origin.from_json(str(_read_array(archive, "origin", _MAX_ORIGIN_BYTES)))
-                magnitude_bytes = 8 * origin.frame_count * origin.map.band_count
-                return Pattern(_read_array(archive, "magnitudes", magnitude_bytes), origin)
+                magnitudes = _read_array(archive, "magnitudes", 8 * origin.frame_count * origin.map.band_count)
+                is_as_saved = magnitudes.dtype == np.float32 and magnitudes.flags.c_contiguous
+                return Pattern.adopt(magnitudes, origin) if is_as_saved else Pattern(magnitudes, origin)
         except (
             zipfile.BadZipFile, zlib.error, tokenize.TokenError,
             EOFError, OSError, RuntimeError, SyntaxError, TypeError, ValueError,
@@ -156,5 +202,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, max_bytes: int) -> NDArray[
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
         if not 0 <= math.prod(shape) * dtype.itemsize <= max_bytes:
             raise PatternError(f"{name!r} claims the impossible shape {shape}")
-        data = member.read(max_bytes + 1)
+        data = bytearray()
+        while len(data) <= max_bytes and (chunk := member.read(1 << 20)):
+            data += chunk
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")

@@ -20,7 +20,7 @@ from tonotope.errors import MapError, TonotopeError, naming
 from tonotope.maps import Map, StrategyName, load_map
 from tonotope.models.model import MODEL_SUFFIX, load_model
 from tonotope.pattern import Pattern
-from tonotope.strategies.registry import make_strategy
+from tonotope.strategies.strategy import Strategy
 
 UNCODED = "uncoded"
 PAPER_AUDIO_CODECS = (
@@ -118,7 +118,7 @@ def build_condition(recipe: Recipe) -> Condition:
             condition = replace(condition, coder=plugin_coder(codec), delay_ms=delay_ms, is_declared=is_declared)
     if plugins:
         return condition
-    identity = strategy.identity()
+    identity = [strategy.map.model_dump_json(), strategy.model and strategy.model.hash]
     identity += [codec.weights_hash] if codec else [audio_codec.name, audio_codec.library] if audio_codec else []
     return replace(condition, identity=tuple(identity))
 
@@ -151,7 +151,7 @@ def _strategy(stages: dict[str, Any], map: Map) -> Any:
             raise TonotopeError("a plug-in strategy needs a `map`, and cannot take a denoiser")
         return name
     own_map = map.replace(strategy=name) if (name == "ace") == (map.strategy == "ace") else load_map(None, name)
-    return make_strategy(own_map, stages.get("denoiser") or stages.get("cisf") or False)
+    return Strategy(own_map, stages.get("denoiser") or stages.get("cisf") or False)
 
 
 def _through(codec: BaseCodec, pattern: Pattern) -> tuple[Pattern, float]:

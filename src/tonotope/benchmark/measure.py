@@ -16,7 +16,7 @@ from tonotope.metrics.vstoi import VstoiScorer
 from tonotope.pattern import Pattern
 from tonotope.scenes.scene import Scene, render
 from tonotope.strategies.level import level_gain_db
-from tonotope.strategies.registry import plain_strategy
+from tonotope.strategies.plain import plain_strategy
 from tonotope.strategies.strategy import Strategy
 
 Measurement = dict[str, Any]
@@ -55,7 +55,7 @@ class RenderedScene:
         if condition.audio_codec:
             audio, bitrate_kbps = condition.audio_codec.round_trip(audio)
         with users_code(condition.name) if condition.plugins else nullcontext():
-            is_plain = type(strategy) is type(_plain(strategy.map)) and not strategy.denoiser and audio is self._noisy
+            is_plain = isinstance(strategy, Strategy) and strategy.is_plain and audio is self._noisy
             sent = received = self._plain_pattern(strategy.map) if is_plain else strategy.process(audio)
             if condition.coder:
                 received, bit_count = condition.coder(sent)

@@ -11,15 +11,14 @@ from tonotope.cli.options import (
     AudioOptions,
     CodecSource,
     Inputs,
-    LinkOptions,
     MapSource,
     Output,
     Overwrite,
-    Seed,
     StreamCodec,
-    VocoderOptions,
 )
 from tonotope.cli.printing import describe_pattern, say
+from tonotope.codecs.link import Link
+from tonotope.vocoders.settings import Vocoder
 
 
 class ExportFormat(StrEnum):
@@ -66,9 +65,8 @@ def encode(
 def decode(
     inputs: Inputs,
     output: Output,
-    link: LinkOptions,
+    link: Link,
     codec: StreamCodec = None,
-    seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Streams to patterns (.npz), optionally through a link that loses packets."""
@@ -76,10 +74,10 @@ def decode(
     from tonotope.codecs.registry import load_codec
     from tonotope.exchange.patterns import read_stream
 
-    decoder, radio = load_codec(codec) if codec else None, link.link(seed)
+    decoder = load_codec(codec) if codec else None
 
     def work(path: Path, target: Path) -> None:
-        pattern = read_stream(path, decoder, radio)
+        pattern = read_stream(path, decoder, link)
         pattern.save(target)
         describe_pattern(target, pattern)
 
@@ -90,16 +88,15 @@ def vocode(
     inputs: Inputs,
     output: Output,
     audio: AudioOptions,
-    sound: VocoderOptions,
+    sound: Vocoder,
     codec: StreamCodec = None,
-    seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Audio, patterns or streams to a simulation that you can hear (.wav)."""
     from tonotope.audio import write_audio
     from tonotope.cli.sources import ANY_SUFFIXES, Sources
 
-    sources = Sources(audio, codec, sound.settings(seed))
+    sources = Sources(audio, codec, sound)
 
     def work(path: Path, target: Path) -> None:
         write_audio(target, sources.pattern_and_sound(path)[1])
@@ -113,7 +110,7 @@ def export(
     format: Annotated[ExportFormat, Option(case_sensitive=False)],
     audio: AudioOptions,
     fitting: Annotated[
-        str | None, Option(metavar="MAP", help="Take electrodes, T, C, volume and pulse timing from this map.")
+        str | None, Option(metavar="MAP", help="Take the keys of the fitting that this map states.")
     ] = None,
     codec: StreamCodec = None,
     overwrite: Overwrite = False,
@@ -123,9 +120,9 @@ def export(
     from tonotope.exchange.matlab import write_deepace, write_mat
     from tonotope.exchange.patterns import refit
     from tonotope.exchange.pulses import write_pulses
-    from tonotope.maps import load_map
+    from tonotope.maps.refitting import Refitting
 
-    sources, listener = Sources(audio, codec), load_map(fitting) if fitting else None
+    sources, listener = Sources(audio, codec), Refitting.load(fitting) if fitting else None
     suffix, write = {
         ExportFormat.PULSES: (".csv", write_pulses),
         ExportFormat.MAT: (".mat", write_mat),

@@ -88,7 +88,7 @@ def codecs(as_json: AsJson = False) -> None:
 
 def map_(preset: Annotated[str, Argument(help="research, clinical or cis.")] = "research") -> None:
     """Print a commented map to start your own from."""
-    from tonotope.maps import PRESET_FOLDER, preset_names
+    from tonotope.maps.loading import PRESET_FOLDER, preset_names
 
     if preset.lower() not in preset_names():
         raise MapError(f"{preset!r} is not a preset ({', '.join(preset_names())})")

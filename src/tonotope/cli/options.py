@@ -1,22 +1,23 @@
-"""Options that several commands share, as dataclasses whose fields become flags."""
+"""Options that several commands share, and how the fields of a dataclass or of settings become flags."""
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from tonotope.errors import TonotopeError
+from tonotope.plumbing.settings import Settings
 
 if TYPE_CHECKING:
-    from tonotope.codecs.link import Link
     from tonotope.maps import Map
     from tonotope.pipeline.chain import Chain
-    from tonotope.vocoders.settings import Vocoder
 
 Inputs = Annotated[list[Path], Argument(metavar="IN...", help="Files, or folders to search to any depth.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
@@ -37,8 +38,18 @@ class AudioOptions:
     level: Annotated[str | None, Option(metavar="peak|none|DB_SPL", help="By default, the map's.")] = None
     input_gain_db: Annotated[float | None, Option(help="A fixed gain after the level is set.")] = None
     denoise: Annotated[bool, Option("--denoise", help="Reduce noise with the shipped denoiser.")] = False
-    denoiser: Annotated[Path | None, Option(metavar="FILE", help="Your own denoiser or CISF network.")] = None
-    channel: Annotated[int | None, Option(min=0, help="One channel, from 0. By default, their mean.")] = None
+    denoiser: Annotated[str | None, Option(metavar="NAME|FILE", help="A particular denoiser or CISF network.")] = None
+    channels_picked: Annotated[
+        list[int] | None, Option("--channel", min=0, help="One channel, from 0. By default, their mean.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if len(self.channels_picked or ()) > 1:
+            raise TonotopeError("--channel is given more than once, and picks one channel; run once for each")
+
+    @property
+    def channel(self) -> int | None:
+        return self.channels_picked[0] if self.channels_picked else None
 
     def load_map(self) -> "Map":
         from tonotope.maps import load_map
@@ -49,43 +60,13 @@ class AudioOptions:
     def chain(self, **later_stages: Any) -> "Chain":
         from tonotope.pipeline.chain import Chain
 
-        return Chain(map=self.load_map(), denoise=str(self.denoiser) if self.denoiser else self.denoise, **later_stages)
+        return Chain(map=self.load_map(), denoise=self.denoiser or self.denoise, **later_stages)
 
     def refuse(self, why: str, *allowed: str) -> None:
         for field in fields(self):
-            if getattr(self, field.name) is not field.default and field.name not in allowed:
-                raise TonotopeError(f"--{field.name.replace('_', '-')} is for audio to be stimulated, and {why}")
-
-
-@dataclass(frozen=True)
-class LinkOptions:
-    loss_rate: Annotated[float, Option(help="The share of packets that a simulated link loses, 0 to 1.")] = 0.0
-    packet_frames: Annotated[int, Option(help="Frames in a packet.")] = 4
-    burstiness: Annotated[float, Option(help="The correlation of one packet's loss with the next's.")] = 0.0
-
-    def link(self, seed: int) -> "Link":
-        from tonotope.codecs.link import Link
-
-        return Link(loss_rate=self.loss_rate, packet_frames=self.packet_frames, burstiness=self.burstiness, seed=seed)
-
-
-@dataclass(frozen=True)
-class VocoderOptions:
-    vocoder: Annotated[str, Option(metavar="sine|noise|pulse|asci")] = "sine"
-    spread_db_per_octave: Annotated[float | None, Option(help="Current spread; smaller is more.")] = None
-    shift_mm: Annotated[float, Option(help="A shift of place, towards the base if positive.")] = 0.0
-    dead_electrodes: Annotated[str, Option(metavar="N,N...", help="Electrodes that are not heard.")] = ""
-
-    def settings(self, seed: int) -> "Vocoder":
-        from tonotope.vocoders.settings import Vocoder
-
-        return Vocoder(
-            name=self.vocoder.lower(),
-            spread_db_per_octave=self.spread_db_per_octave,
-            shift_mm=self.shift_mm,
-            dead_electrodes=split_list(self.dead_electrodes),
-            seed=seed,
-        )
+            name = field.name.replace("channels_picked", "channel")
+            if getattr(self, field.name) is not field.default and name not in allowed:
+                raise TonotopeError(f"--{name.replace('_', '-')} is for audio to be stimulated, and {why}")
 
 
 def split_list(text: str) -> list[str]:
@@ -93,17 +74,45 @@ def split_list(text: str) -> list[str]:
 
 
 def command(app: typer.Typer, function: Callable[..., None]) -> None:
-    """Register `function`, with each of its dataclass parameters spread out as flags."""
-    parameters = inspect.signature(function).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    """Register `function`, with each parameter that is a dataclass or `Settings` spread out as flags."""
+    flat: dict[str, inspect.Parameter] = {}
+    gatherers: dict[str, Callable[[dict[str, Any]], Any]] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        kind = parameter.annotation
+        if is_dataclass(kind) and isinstance(kind, type):
+            flat |= inspect.signature(kind).parameters
+            gatherers[name] = functools.partial(_gather_options, kind)
+        elif inspect.isclass(kind) and issubclass(kind, Settings):
+            flat |= {key: _flag(key, field) for key, field in kind.flat_fields().items()}
+            flat["seed"] = inspect.Parameter("seed", parameter.KEYWORD_ONLY, default=0, annotation=Seed)
+            gatherers[name] = functools.partial(_gather_settings, kind)
+        else:
+            flat[name], gatherers[name] = parameter, operator.itemgetter(name)
 
     @functools.wraps(function)
     def gather(**flags: Any) -> None:
-        gathered = {name: group(*(flags.pop(field.name) for field in fields(group))) for name, group in groups.items()}
-        function(**flags, **gathered)
+        function(**{name: gatherer(flags) for name, gatherer in gatherers.items()})
 
-    flat = [parameter for name, parameter in parameters.items() if name not in groups]
-    flat += [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
-    gather.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
-    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    app.command(function.__name__.rstrip("_"))(gather)
+    gather.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat.values()])  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in flat.values()}
+    app.command(function.__name__.rstrip("_").replace("_", "-"))(gather)
+
+
+def _flag(key: str, field: FieldInfo) -> inspect.Parameter:
+    """Choices and lists come as text, so that the settings check them and word the errors."""
+    kind, default, metavar = field.annotation, field.default, None
+    if get_origin(kind) is Literal:
+        kind, metavar = str, "|".join(get_args(kind))
+    elif get_origin(kind) is tuple:
+        kind, default, metavar = str, ",".join(map(str, default)), "N,N..."
+    option = Annotated[kind, Option(help=field.description, metavar=metavar)]  # type: ignore[valid-type]
+    return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option)
+
+
+def _gather_options(kind: type, flags: dict[str, Any]) -> Any:
+    return kind(*(flags[field.name] for field in fields(kind)))
+
+
+def _gather_settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
+    lists = {key: split_list(flags[key]) for key, f in kind.flat_fields().items() if get_origin(f.annotation) is tuple}
+    return kind.from_flat(flags | lists, seed=flags["seed"])

@@ -7,9 +7,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tonotope.cli.batch import refuse_overwriting
-from tonotope.cli.options import AsJson, AudioOptions, CodecSource, LinkOptions, Output, Seed, VocoderOptions
+from tonotope.cli.options import AsJson, AudioOptions, CodecSource, Output
 from tonotope.cli.printing import describe_pattern, print_json, print_table, say
+from tonotope.codecs.link import Link
 from tonotope.errors import naming
+from tonotope.vocoders.settings import Vocoder
 
 SAMPLE = Path(__file__).parents[1] / "sounds" / "sample.flac"
 _FILES = ("uncoded.npz", "coded.tnt", "decoded.npz", "uncoded.wav", "decoded.wav", "summary.json", "report.html")
@@ -18,12 +20,11 @@ _FILES = ("uncoded.npz", "coded.tnt", "decoded.npz", "uncoded.wav", "decoded.wav
 def run(
     output: Output,
     audio: AudioOptions,
-    link: LinkOptions,
-    sound: VocoderOptions,
+    link: Link,
+    sound: Vocoder,
     recording: Annotated[Path | None, Argument(metavar="[AUDIO]", help="By default, a synthetic sample.")] = None,
     clean: Annotated[Path | None, Option(metavar="REF", help="The same speech without noise.")] = None,
     codec: CodecSource = "default",
-    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Stimulate, encode, decode, vocode and score a recording, and write report.html."""
@@ -34,7 +35,7 @@ def run(
     recording = recording or SAMPLE
     paths = [output / name for name in _FILES]
     refuse_overwriting([recording, clean], paths)
-    chain = audio.chain(codec=codec, link=link.link(seed), vocoder=sound.settings(seed))
+    chain = audio.chain(codec=codec, link=link, vocoder=sound)
     chain.check()
     transmission = chain.transmit(read_audio(recording, audio.channel))
     with naming(clean or recording):

@@ -68,9 +68,9 @@ def scenes(
     from tonotope.scenes.draw import draw_scenes
     from tonotope.scenes.folder import scene_paths, write_scene
     from tonotope.scenes.scene import write_scenes
-    from tonotope.strategies.registry import make_strategy
+    from tonotope.strategies.strategy import Strategy
 
-    root, strategy = corpus.data or Path(), make_strategy(load_map(map))
+    root, strategy = corpus.data or Path(), Strategy(load_map(map))
     chosen = corpus.read_list(scene_list) if scene_list else draw_scenes(corpus.open(), split, count, seed)
     outputs = [path for scene in chosen for path in scene_paths(scene, output)]
     refuse_overwriting([scene_list, *(root / scene.speech for scene in chosen)], [output / "scenes.csv", *outputs])

@@ -11,9 +11,10 @@ import typer
 from typer import Option
 
 from tonotope.cli.batch import Item, attempt_each, find_inputs
-from tonotope.cli.options import AsJson, AudioOptions, Inputs, Seed, StreamCodec, VocoderOptions
+from tonotope.cli.options import AsJson, AudioOptions, Inputs, StreamCodec
 from tonotope.cli.printing import print_json, print_table
 from tonotope.errors import ScoreError
+from tonotope.vocoders.settings import Vocoder
 
 
 class AudioRole(StrEnum):
@@ -25,7 +26,7 @@ def score(
     inputs: Inputs,
     clean: Annotated[Path, Option(metavar="REF", help="Clean speech: a file, or a folder matched by path.")],
     audio: AudioOptions,
-    sound: VocoderOptions,
+    sound: Vocoder,
     audio_is: Annotated[
         AudioRole | None,
         Option(case_sensitive=False, help="Whether audio is input still to be stimulated, or already vocoded."),
@@ -34,7 +35,6 @@ def score(
         Path | None, Option(help="Patterns to measure fidelity against. By default, the clean speech's own.")
     ] = None,
     codec: StreamCodec = None,
-    seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """VSTOI, extended VSTOI and fidelity of patterns, streams or audio."""
@@ -43,9 +43,9 @@ def score(
     from tonotope.metrics.fidelity import fidelity
     from tonotope.metrics.stoi import StoiReference
     from tonotope.pattern import load_pattern
-    from tonotope.strategies.registry import stimulate_like
+    from tonotope.strategies.plain import stimulate_like
 
-    sources = Sources(audio, codec, sound.settings(seed))
+    sources = Sources(audio, codec, sound)
     clean_for, uncoded_for = _matcher(clean, AUDIO_SUFFIXES), uncoded and _matcher(uncoded, {".npz"})
     read_clean = functools.lru_cache(1)(lambda path: read_audio(path, audio.channel, mono_is_any_channel=True))
     rows: list[dict[str, Any]] = []

@@ -6,18 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
-from tonotope.cli.options import AudioOptions, LinkOptions, Seed, VocoderOptions
+from tonotope.cli.options import AudioOptions
 from tonotope.cli.printing import say
+from tonotope.codecs.link import Link
+from tonotope.vocoders.settings import Vocoder
 
 
 def stream(
     audio: AudioOptions,
-    link: LinkOptions,
-    sound: VocoderOptions,
+    link: Link,
+    sound: Vocoder,
     codec: Annotated[str | None, Option(metavar="NAME|FILE", help="By default, none.")] = None,
     pcm: Annotated[str, Option(metavar="s16le|f32le", help="The sample format, in and out.")] = "s16le",
     channels: Annotated[int, Option(min=1, max=64, help="Interleaved input channels.")] = 1,
-    seed: Seed = 0,
 ) -> None:
     """Raw 16 kHz PCM on standard input to vocoded mono PCM on standard output, live.
 
@@ -27,7 +28,7 @@ def stream(
     from tonotope.pipeline.pcm import PcmFormat, pump
 
     format = PcmFormat(encoding=pcm.lower(), channels=channels, channel=audio.channel)
-    chain = audio.chain(codec=codec, link=link.link(seed), vocoder=sound.settings(seed))
+    chain = audio.chain(codec=codec, link=link, vocoder=sound)
     chain = chain if audio.level else chain.replace(map=chain.map.replace(level="none"))
     # A first run loads the kernels, so that the first real block is not late.
     LiveChain(chain).push([0.0] * 1024)

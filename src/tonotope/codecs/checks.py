@@ -10,7 +10,7 @@ from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, TonotopeError
 from tonotope.maps import Map, load_map
 from tonotope.pattern import OFF, Pattern, checked_magnitudes
-from tonotope.strategies.registry import plain_strategy
+from tonotope.strategies.plain import plain_strategy
 
 _SILENT_WITHIN_S = 0.05
 _LONG_GAP_S = 0.25
@@ -78,15 +78,16 @@ def _checked_output(frames: Floats, map: Map, what: str) -> Floats:
 def _check_files(codec: Codec, pattern: Pattern, words: list[Bits], output: Floats) -> None:
     data, payload = codec.encode(pattern), np.packbits(np.concatenate(words)).tobytes()
     _require(
-        payload in data and len(data) <= len(payload) + _MAX_HEADER_BYTES,
+        payload in data and len(data) <= len(payload) + len(pattern.origin.to_json()) + _MAX_HEADER_BYTES,
         "real bits: the file must be a short header and the live words, packed back to back",
     )
-    _require(_same(codec.decode(data).magnitudes, output), "the file and the live decoder must give the same")
+    whole = codec.decode(data).magnitudes
     for kept in (1, len(words) // 3, len(words) // 2 + 1):
         origin = pattern.origin.model_copy(update={"sample_count": max(kept, 1) * pattern.map.hop_samples})
         prefix = Pattern(pattern.magnitudes[: origin.frame_count], origin)
         decoded = codec.decode(codec.encode(prefix)).magnitudes
-        _require(_same(decoded, output[: origin.frame_count]), "zero delay: later frames change earlier ones")
+        _require(_same(decoded, whole[: origin.frame_count]), "zero delay: later frames change earlier ones")
+    _require(_same(whole, output), "the file and the live decoder must give the same")
 
 
 def _check_independent_links(codec: Codec, pattern: Pattern, words: list[Bits], output: Floats) -> None:
@@ -128,8 +129,8 @@ def _check_random_bits(codec: Codec, map: Map, words: list[Bits]) -> None:
 
 def _check_other_analysis(codec: Codec, map: Map) -> None:
     """A codec must either refuse another map or really handle it."""
-    band_count = map.band_count - 1 or 2
-    other = _test_pattern(Map(electrodes=tuple(range(band_count, 0, -1)), maxima=1, rate_hz=map.rate_hz))
+    band_count = min(map.band_count - 1, 21) or 2
+    other = _test_pattern(Map(electrodes=tuple(range(band_count, 0, -1)), maxima=1, rate_hz=map.analysis.rate_hz))
     promise = "a pattern with another analysis must be coded properly, or refused with a TonotopeError"
     try:
         decoded = codec.decode(codec.encode(other))
@@ -137,7 +138,7 @@ def _check_other_analysis(codec: Codec, map: Map) -> None:
         return
     except Exception as error:
         raise CodecError(f"the codec fails a check: {promise}, not with {error!r:.80}") from error
-    _require(decoded.map.analysis == other.map.analysis, promise)
+    _require(decoded.map.signature == other.map.signature, promise)
 
 
 def _check_loss(codec: Codec, pattern: Pattern, words: list[Bits]) -> None:

@@ -16,7 +16,7 @@ from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, explain_invalid
 from tonotope.pattern import Origin
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"TNT"
 STREAM_SUFFIX = ".tnt"
 MAX_STREAM_BYTES = 512 << 20
@@ -43,7 +43,7 @@ class Stream:
     bits: Bits
 
     def to_bytes(self) -> bytes:
-        header = self.header.model_dump_json(exclude_defaults=True).encode()
+        header = self.header.model_dump_json().encode()
         checked = len(header).to_bytes(2) + header + np.packbits(self.bits).tobytes()
         return MAGIC + bytes([FORMAT_VERSION]) + zlib.crc32(checked).to_bytes(4) + checked
 

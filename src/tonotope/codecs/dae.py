@@ -1,6 +1,7 @@
 """`vq-dae-B`, `sq-dae-B` and `msq-dae-B`: the autoencoder with a vector or scalar quantiser."""
 
 import numpy as np
+from pydantic import JsonValue
 
 from tonotope.audio import Floats
 from tonotope.codecs.autoencoder import Autoencoder, Layer
@@ -35,6 +36,12 @@ class DaeCodec(TrainedCodec):
 
     def decoder(self) -> "DaeDecoder":
         return DaeDecoder(self)
+
+    def decoder_facts(self) -> tuple[dict[str, JsonValue], dict[str, Floats]]:
+        encoder = tuple(f"layer{index}." for index in range(len(self._layers) // 2))
+        settings = {k: v for k, v in self.model.card.architecture.items() if k not in ("hidden", "off_input")}
+        weights = {name: values for name, values in self.model.weights.items() if not name.startswith(encoder)}
+        return settings | {"empty_index": int(self.empty_index)}, weights
 
     def costs(self) -> dict[str, int]:
         sizes = [weights.size for weights, _ in self._layers]

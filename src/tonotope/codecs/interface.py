@@ -1,23 +1,26 @@
 """What every codec offers, and the part that ours share."""
 
+import functools
 from abc import ABC, abstractmethod
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import JsonValue
 
 from tonotope.audio import Floats
 from tonotope.codecs.container import Stream, StreamHeader, parse_stream
 from tonotope.codecs.link import Link
+from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.words import Bits, Indices, bits_to_indices, checked_word, indices_to_bits
 from tonotope.errors import CodecError
 from tonotope.maps import Map, check_same_analysis
-from tonotope.models.model import Model
-from tonotope.pattern import Pattern, checked_magnitudes
+from tonotope.models.model import Model, digest
+from tonotope.models.shipped import shipped_model_with_hash
+from tonotope.pattern import Origin, Pattern, checked_magnitudes
+from tonotope.stages import BLOCK_FRAMES
 
 Flags = NDArray[np.bool_]
-# Offline coding goes through the live objects in blocks of this size, which bounds its memory.
-BLOCK_FRAMES = 4096
 
 
 class Encoder(Protocol):
@@ -76,8 +79,17 @@ class BaseCodec(ABC):
 
     name: str
     map: Map
+    # Of all the weights, the encoder's too
     weights_hash: str
     survives_loss: bool
+
+    @property
+    def identity(self) -> str:
+        """What a stream names, and needs in order to be decoded."""
+        return self.weights_hash
+
+    def reads(self, stream_hash: str) -> bool:
+        return stream_hash == self.identity
 
     @abstractmethod
     def encoder(self) -> BlockEncoder: ...
@@ -97,23 +109,26 @@ class BaseCodec(ABC):
         encoder = self.for_map(pattern.map).encoder()
         starts = range(0, len(pattern.magnitudes), BLOCK_FRAMES)
         bits = np.concatenate([encoder.push_frames(pattern.magnitudes[s : s + BLOCK_FRAMES]) for s in starts])
-        header = StreamHeader(
-            codec=self.name, weights_hash=self.weights_hash, bit_count=len(bits), origin=pattern.origin
-        )
+        return self.pack(bits, pattern.origin)
+
+    def pack(self, bits: Bits, origin: Origin) -> bytes:
+        """The .tnt stream of a whole pattern's words."""
+        header = StreamHeader(codec=self.name, weights_hash=self.identity, bit_count=len(bits), origin=origin)
         return Stream(header, bits).to_bytes()
 
     def decode(self, data: bytes, link: Link | None = None) -> Pattern:
         """`link` loses frames on the way, as a radio would."""
         stream = parse_stream(data)
         header = stream.header
-        if header.weights_hash != self.weights_hash:
+        if not self.reads(header.weights_hash):
             raise CodecError(
                 f"the stream is from other weights ({header.codec!r:.60}, {header.weights_hash!r:.20}) than "
-                f"{self.name} ({self.weights_hash}); give the model file that made it with --codec"
+                f"{self.name} ({self.identity}); give the model file that made it with --codec"
             )
-        codec = self.for_map(header.origin.map)
-        lost = (link or Link()).open(codec).lost(header.origin.frame_count)
-        return Pattern(codec.decoder().push_bits(stream.bits, lost), header.origin)
+        codec, link = self.for_map(header.origin.map), link or Link()
+        link.check(codec)
+        lost = OpenLink(link).lost(header.origin.frame_count)
+        return Pattern.adopt(codec.decoder().push_bits(stream.bits, lost), header.origin)
 
 
 class TrainedCodec(BaseCodec):
@@ -126,6 +141,27 @@ class TrainedCodec(BaseCodec):
         self.name = model.card.name
         self.map = model.card.map
         self.weights_hash = model.hash
+
+    @abstractmethod
+    def decoder_facts(self) -> tuple[dict[str, JsonValue], dict[str, Floats]]:
+        """The settings and the weights that decoding depends on. Stored streams depend on this choice."""
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """Covers the decoder and the map that it needs, so that a better encoder still makes the same streams."""
+        settings, weights = self.decoder_facts()
+        return digest([self.model.card.family, settings, self.map.signature], weights)
+
+    def reads(self, stream_hash: str) -> bool:
+        # Streams of format 1 name the hash of all the weights.
+        if stream_hash in (self.identity, self.weights_hash):
+            return True
+        maker = shipped_model_with_hash(stream_hash, self.name)
+        return (
+            maker is not None
+            and maker.card.family == self.model.card.family
+            and type(self)(maker).identity == self.identity
+        )
 
     def for_map(self, map: Map) -> "TrainedCodec":
         remedy = (
@@ -152,7 +188,7 @@ class IndexEncoder(BlockEncoder):
 
 class IndexDecoder(BlockDecoder):
     def __init__(self, codec: TrainedCodec) -> None:
-        self._word_bits = codec.word_bits
+        self._word_bits, self._band_count = codec.word_bits, codec.map.band_count
 
     @abstractmethod
     def frames(self, indices: Indices) -> Floats:
@@ -163,7 +199,10 @@ class IndexDecoder(BlockDecoder):
         indices[lost] = -1
         if len(lost) <= BLOCK_FRAMES:
             return self.frames(indices)
-        return np.concatenate([self.frames(indices[s : s + BLOCK_FRAMES]) for s in range(0, len(lost), BLOCK_FRAMES)])
+        frames = np.empty((len(lost), self._band_count), np.float32)
+        for start in range(0, len(lost), BLOCK_FRAMES):
+            frames[start : start + BLOCK_FRAMES] = self.frames(indices[start : start + BLOCK_FRAMES])
+        return frames
 
     def push_lost(self) -> Floats:
         return self.frames(np.array([-1]))

@@ -12,10 +12,10 @@ from tonotope.codecs.interface import BaseCodec, TrainedCodec
 from tonotope.codecs.stream import StreamCodec
 from tonotope.errors import CodecError, ModelError, naming
 from tonotope.models.model import Model, load_model
-from tonotope.models.shipped import WEIGHTS_FOLDER, shipped_model, shipped_model_with_hash, shipped_names
+from tonotope.models.shipped import CURRENT_DEFAULTS, WEIGHTS_FOLDER, shipped_family, shipped_model, shipped_names
 from tonotope.plumbing.files import PathLike
 
-DEFAULT_CODEC = "stream-6"
+DEFAULT_CODEC = CURRENT_DEFAULTS.codec
 FIGURES_FILE = WEIGHTS_FOLDER / "figures.json"
 _FAMILIES: dict[str, Callable[[Model], TrainedCodec]] = {
     "vq-dae": DaeCodec,
@@ -26,7 +26,7 @@ _FAMILIES: dict[str, Callable[[Model], TrainedCodec]] = {
 
 
 def codec_names() -> list[str]:
-    return [*(name for name in shipped_names() if name.rpartition("-")[0] in _FAMILIES), *DPCM_BITS]
+    return [*(name for name in shipped_names() if shipped_family(name) in _FAMILIES), *DPCM_BITS]
 
 
 def load_codec(source: PathLike = "default") -> BaseCodec:
@@ -44,15 +44,13 @@ def load_codec(source: PathLike = "default") -> BaseCodec:
 def codec_for_stream(data: bytes) -> BaseCodec:
     """The shipped codec whose weights made this stream."""
     header = parse_stream(data).header
-    if header.codec in DPCM_BITS:
-        return DpcmCodec(header.codec)
-    model = shipped_model_with_hash(header.weights_hash, header.codec)
-    if model is None:
-        raise CodecError(
-            f"the stream is from weights that are not shipped ({header.codec!r:.60}, "
-            f"{header.weights_hash!r:.20}); give their model file with --codec"
-        )
-    return _from_model(model)
+    for name in sorted(codec_names(), key=lambda name: name != header.codec):
+        if header.weights_hash in ((codec := load_codec(name)).identity, codec.weights_hash):
+            return codec
+    raise CodecError(
+        f"the stream is from weights that are not shipped ({header.codec!r:.60}, "
+        f"{header.weights_hash!r:.20}); give their model file with --codec"
+    )
 
 
 def _from_model(model: Model) -> TrainedCodec:

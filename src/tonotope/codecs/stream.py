@@ -1,6 +1,7 @@
 """`stream-B`: B bits in every frame, from a codebook that a recurrent network moves and scales."""
 
 import numpy as np
+from pydantic import JsonValue
 
 from tonotope.audio import Floats
 from tonotope.codecs.concealment import gap_gain
@@ -49,6 +50,9 @@ class StreamCodec(TrainedCodec):
 
     def decoder(self) -> "StreamDecoder":
         return StreamDecoder(self)
+
+    def decoder_facts(self) -> tuple[dict[str, JsonValue], dict[str, Floats]]:
+        return {}, {name: values for name, values in self.model.weights.items() if name not in ("costs", "importance")}
 
     def costs(self) -> dict[str, int]:
         """Of the plain network. The kernels save some of these multiply-adds with a table."""

@@ -53,5 +53,5 @@ def _describe_map(map: Map) -> dict[str, Any]:
         "bands": map.band_count,
         "maxima": map.maxima,
         "band_edges_hz": [round(edge, 1) for edge in map.edges_hz],
-        "other_settings": map.model_dump(mode="json", exclude_defaults=True, exclude={"strategy", "maxima"}),
+        "other_settings": {k: v for k, v in map.changed_keys().items() if k not in ("strategy", "maxima")},
     }

@@ -9,13 +9,13 @@ import scipy.io
 
 from tonotope.audio import MAX_SAMPLES
 from tonotope.errors import MapError, PatternError, naming
-from tonotope.maps import MAX_BANDS, Map
+from tonotope.maps import Map
 from tonotope.pattern import FORMAT_VERSION, Origin, Pattern
 from tonotope.plumbing.files import PathLike, atomic_path
-from tonotope.strategies.registry import imported_pattern
+from tonotope.strategies.plain import imported_pattern
 
 _OURS = ("origin", "format_version", "frame_rate_hz", "band_centres_hz")
-_MAX_CELLS = MAX_BANDS * MAX_SAMPLES // 16
+_MAX_CELLS = 22 * MAX_SAMPLES // 16
 # SciPy's reader lets these through on a damaged file.
 _READ_ERRORS = (
     scipy.io.matlab.MatReadError, zlib.error,
@@ -52,7 +52,7 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
         if version > FORMAT_VERSION:
             raise PatternError(f"pattern format {version} is newer than this Tonotope; upgrade it")
         origin = Origin.from_json(stored) if stored else None
-        if origin and map and origin.map.analysis != map.analysis:
+        if origin and map and origin.map.signature != map.signature:
             raise MapError("it holds its own map, whose analysis differs from the one given")
         map = map or (origin.map if origin else None)
         if map is None:

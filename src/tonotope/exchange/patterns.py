@@ -10,6 +10,7 @@ from tonotope.errors import MapError, naming
 from tonotope.exchange.matlab import read_mat
 from tonotope.exchange.pulse_import import read_pulses
 from tonotope.maps import Map
+from tonotope.maps.refitting import Refitting
 from tonotope.pattern import Pattern, load_pattern
 from tonotope.plumbing.files import PathLike, read_bytes
 
@@ -41,10 +42,6 @@ def read_pattern(path: PathLike, map: Map | None = None, codec: BaseCodec | None
         return read_pulses(path, map)
 
 
-def refit(pattern: Pattern, fitting: Map) -> Pattern:
+def refit(pattern: Pattern, fitting: Refitting) -> Pattern:
     """The same pattern for another listener, whose map must have the same analysis."""
-    if differences := [part for part, value in pattern.map.analysis.items() if fitting.analysis[part] != value]:
-        raise MapError(f"the fitting's map differs from the pattern's in {differences[0]}; stimulate with it instead")
-    keys = ("electrodes", "threshold_levels", "comfort_levels", "volume", "phase_width_us", "phase_gap_us")
-    map = pattern.map.replace(**{key: getattr(fitting, key) for key in keys})
-    return Pattern(pattern.magnitudes, pattern.origin.model_copy(update={"map": map}))
+    return pattern.with_map(fitting.apply(pattern.map))

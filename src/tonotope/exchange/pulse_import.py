@@ -6,18 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.errors import PatternError, naming
-from tonotope.exchange.pulses import _fitting
 from tonotope.maps import Map
 from tonotope.pattern import OFF, Pattern
 from tonotope.plumbing.files import PathLike
 from tonotope.plumbing.tables import Row, read_table
-from tonotope.strategies.registry import imported_pattern
+from tonotope.strategies.plain import imported_pattern
 
 
 def read_pulses(path: PathLike, map: Map) -> Pattern:
     """Lossy: magnitudes come back rounded to current levels, and the length to whole frames."""
     with naming(path):
-        thresholds, spans = _fitting(map)
+        thresholds, spans = map.fitting.level_range()
         bands, magnitudes = array("B"), array("f")
         # A file has few different lines, so each is checked once.
         known: dict[tuple[str, ...], tuple[int, float]] = {}
@@ -38,13 +37,14 @@ def read_pulses(path: PathLike, map: Map) -> Pattern:
 
 def _read_pulse(row: Row, map: Map, thresholds: NDArray[np.float64], spans: NDArray[np.float64]) -> tuple[int, float]:
     electrode, level, period_us = row.integer("electrodes"), row.integer("current_levels"), row.number("periods_us")
-    if abs(period_us - map.slot_us) > 0.25:
-        raise PatternError(f"line {row.line}: periods_us = {period_us:g}, but the map's slots last {map.slot_us:g}")
+    slot_us = map.fitting.slot_us(map.hop_samples, map.maxima)
+    if abs(period_us - slot_us) > 0.25:
+        raise PatternError(f"line {row.line}: periods_us = {period_us:g}, but the map's slots last {slot_us:g}")
     if level == 0:
         return 0, OFF
-    if electrode not in map.electrodes:
+    if electrode not in map.fitting.electrodes:
         raise PatternError(f"line {row.line}: electrode {electrode} is not in the map")
-    band = map.electrodes.index(electrode)
+    band = map.fitting.electrodes.index(electrode)
     highest = np.floor(thresholds[band] + spans[band] + 0.5)
     if not thresholds[band] <= level <= highest:
         raise PatternError(

@@ -1,19 +1,17 @@
 """What an experiment file can say. `experiment.toml.jinja` explains each key."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
+from tonotope.codecs.link import Link
 from tonotope.maps import StrategyName
-from tonotope.plumbing.settings import Settings
-from tonotope.vocoders.settings import VocoderName
+from tonotope.models.shipped import DEFAULTS_BY_VERSION
+from tonotope.plumbing.settings import AnyCase, Settings
+from tonotope.vocoders.settings import Vocoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
 QUIET = "quiet"
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _as_text(value: Any) -> Any:
@@ -26,7 +24,6 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=80)]
 Snr = Annotated[Annotated[float, Field(ge=-40, le=60)] | Literal["quiet"], AnyCase]
 Snrs = Annotated[tuple[Snr, ...], Field(min_length=1, max_length=30), AfterValidator(_distinct)]
@@ -55,20 +52,13 @@ class Block(Settings):
     labels: Annotated[tuple[Name, ...], AfterValidator(_distinct)] | None = None
 
 
-class Condition(Settings):
+class _Processing(Settings):
     name: Name
     unprocessed: bool = False
     strategy: Annotated[StrategyName, AnyCase] | None = None
     map: str | None = None
     denoise: bool | str = False
     codec: str | None = None
-    loss_rate: float = 0
-    packet_frames: int = 4
-    burstiness: float = 0
-    vocoder: Annotated[VocoderName, AnyCase] = "sine"
-    spread_db_per_octave: float | None = None
-    shift_mm: float = 0
-    dead_electrodes: tuple[int, ...] = ()
     snrs_db: Snrs | None = None
 
     @model_validator(mode="after")
@@ -79,14 +69,23 @@ class Condition(Settings):
         return self
 
 
+if TYPE_CHECKING:
+    ConditionKeys = _Processing
+else:
+    # One of [[conditions]]. The link's and the vocoder's keys are declared with their types.
+    _keys = {key: (field.annotation, field) for kind in (Link, Vocoder) for key, field in kind.flat_fields().items()}
+    ConditionKeys = create_model("ConditionKeys", __base__=_Processing, **_keys)
+
+
 class Design(Settings):
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    # It also says which shipped models the defaults mean.
+    format_version: int = Field(1, ge=1, le=FORMAT_VERSION)
     title: str = "Listening test"
     seed: int = Field(0, ge=0)
     procedure: Procedure = Procedure()
     noise: Noise = Noise()
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=50)
-    conditions: tuple[Condition, ...] = Field(min_length=1, max_length=100)
+    conditions: tuple[ConditionKeys, ...] = Field(min_length=1, max_length=100)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

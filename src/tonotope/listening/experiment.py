@@ -6,12 +6,14 @@ import json
 import os
 from pathlib import Path
 
+from pydantic_core import to_json
+
 from tonotope.audio import SAMPLE_RATE_HZ, audio_length
 from tonotope.codecs.link import Link
 from tonotope.errors import TonotopeError, naming
-from tonotope.listening.design import Condition, Design
+from tonotope.listening.design import ConditionKeys, Design
 from tonotope.listening.recordings import find_material
-from tonotope.maps import load_map
+from tonotope.maps import Map, load_map
 from tonotope.pipeline.chain import Chain
 from tonotope.plumbing.files import read_toml
 from tonotope.plumbing.store import file_digest
@@ -22,6 +24,13 @@ EXPERIMENT_FILE = "experiment.toml"
 MAX_TRIALS = 50_000
 _MAX_RECORDING_S = 10
 _TAIL_S = 0.15
+# Stored fingerprints hold a map's changed keys in this order, and any others after them.
+_KEY_ORDER = (
+    "strategy", "rate_hz", "maxima", "envelope", "band_edges_hz", "base_level", "saturation_level", "q", "low_hz",
+    "high_hz", "preemphasis_hz", "envelope_cutoff_hz", "contrast", "level", "input_gain_db", "microphone", "agc",
+    "gain_db", "band_gains_db", "electrodes", "threshold_levels", "comfort_levels", "volume", "phase_width_us",
+    "phase_gap_us",
+)  # fmt: skip
 
 
 class Experiment:
@@ -57,11 +66,11 @@ class Experiment:
             self.design.model_dump(mode="json", exclude_defaults=True, exclude={"title"}),
             [[label, len(paths)] for material in self.materials.values() for label, paths in material.test.items()],
             [file_digest(path) for path in files],
-            [chain and chain.identity() for chain in self.chains.values()],
+            [chain and [_map_text(chain.map), *chain.weights_hashes()] for chain in self.chains.values()],
         ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
-    def _chain(self, condition: Condition) -> Chain | None:
+    def _chain(self, condition: ConditionKeys) -> Chain | None:
         if condition.unprocessed:
             return None
 
@@ -73,10 +82,9 @@ class Experiment:
                 map=load_map(condition.map and located(condition.map), condition.strategy),
                 denoise=located(condition.denoise) if isinstance(condition.denoise, str) else condition.denoise,
                 codec=condition.codec and located(condition.codec),
-                link=Link(**condition.model_dump(include=set(Link.model_fields))),
-                vocoder=Vocoder(
-                    name=condition.vocoder, **condition.model_dump(include=set(Vocoder.model_fields) - {"name"})
-                ),
+                link=Link.from_flat(dict(condition)),
+                vocoder=Vocoder.from_flat(dict(condition)),
+                format_version=self.design.format_version,
             )
             chain.check()
             return chain
@@ -86,3 +94,8 @@ class Experiment:
         if length > _MAX_RECORDING_S * SAMPLE_RATE_HZ:
             raise TonotopeError(f"{path} lasts {length / SAMPLE_RATE_HZ:.0f} s; the limit is {_MAX_RECORDING_S} s")
         return length + round((self.design.noise.lead_in_s + _TAIL_S) * SAMPLE_RATE_HZ)
+
+
+def _map_text(map: Map) -> str:
+    keys = map.changed_keys()
+    return to_json({key: keys[key] for key in _KEY_ORDER if key in keys} | dict(sorted(keys.items()))).decode()

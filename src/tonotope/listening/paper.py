@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tonotope.listening.design import Condition
+from tonotope.listening.design import ConditionKeys
 
 VOWELS = list("aeiou")
 CONSONANTS = [f"a{letter}a" for letter in "bcdfgjlmnprst"]
@@ -22,5 +22,5 @@ def published_score(labels: list[str], condition: dict[str, Any], snr_db: float 
     """Only where the labels, the processing and the SNR are the paper's."""
     material = {tuple(VOWELS): "vowels", tuple(CONSONANTS): "consonants"}.get(tuple(sorted(labels)), "")
     scores = _SCORES.get((material, condition["strategy"]))
-    changed = Condition(**condition).model_dump(exclude_defaults=True, exclude={"name", "strategy", "snrs_db"})
+    changed = ConditionKeys(**condition).model_dump(exclude_defaults=True, exclude={"name", "strategy", "snrs_db"})
     return scores[_SNRS_DB.index(snr_db)] if scores and changed == {"vocoder": "asci"} and snr_db in _SNRS_DB else None

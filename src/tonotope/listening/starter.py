@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from tonotope.errors import TonotopeError
+from tonotope.listening.design import FORMAT_VERSION
 from tonotope.listening.experiment import EXPERIMENT_FILE, Experiment
 from tonotope.listening.paper import CONSONANTS, VOWELS
 from tonotope.listening.recordings import find_recordings
@@ -35,6 +36,7 @@ def start_experiment(
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), trim_blocks=True)
     environment.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
     text = environment.get_template(f"{EXPERIMENT_FILE}.jinja").render(
+        format_version=FORMAT_VERSION,
         short=short,
         synthetic=None if recordings and noise else synthetic,
         title="Listening test" if recordings else "Demonstration with synthetic speech",

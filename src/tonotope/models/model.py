@@ -14,10 +14,10 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 
 from tonotope.audio import Floats
 from tonotope.errors import ModelError, explain_invalid, naming
-from tonotope.maps import Map
+from tonotope.maps import StoredMap
 from tonotope.plumbing.files import PathLike, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_SUFFIX = ".safetensors"
 MAX_MODEL_BYTES = 256 << 20
 
@@ -30,7 +30,7 @@ class ModelCard(BaseModel):
     name: str
     family: str
     architecture: dict[str, JsonValue]
-    map: Map
+    map: StoredMap
     seed: int
     data: str
     command: str
@@ -43,11 +43,8 @@ class Model:
 
     @functools.cached_property
     def hash(self) -> str:
-        """Identifies what the model computes, whatever its name. Streams store it, so it must not change."""
-        digest = hashlib.sha256(json.dumps([self.card.family, self.card.architecture], sort_keys=True).encode())
-        for name, values in sorted(self.weights.items()):
-            digest.update(json.dumps([name, values.shape]).encode() + values.astype("<f4").tobytes())
-        return digest.hexdigest()[:16]
+        """Of all the weights, whatever the model's name. Files store it, so it must not change."""
+        return digest([self.card.family, self.card.architecture], self.weights)
 
     @property
     def weight_count(self) -> int:
@@ -69,12 +66,19 @@ class Model:
         return weights, self.array(f"{name}.bias", weights.shape[1])
 
     def save(self, path: PathLike) -> None:
-        entries = self.card.model_dump(mode="json", exclude_defaults=True)
+        entries = self.card.model_dump(mode="json")
         metadata = {key: json.dumps(value) for key, value in entries.items()}
         metadata |= {"format_version": str(FORMAT_VERSION), "hash": self.hash}
         arrays = {name: np.ascontiguousarray(values, np.float32) for name, values in self.weights.items()}
         with naming(path):
             write_bytes(path, safetensors.numpy.save(arrays, metadata))
+
+
+def digest(settings: object, weights: Mapping[str, Floats]) -> str:
+    hasher = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for name, values in sorted(weights.items()):
+        hasher.update(json.dumps([name, values.shape]).encode() + values.astype("<f4").tobytes())
+    return hasher.hexdigest()[:16]
 
 
 def load_model(path: PathLike) -> Model:

@@ -1,12 +1,34 @@
 """The weights inside the package. A released file never changes and is never removed."""
 
 import functools
+import json
 import re
 from pathlib import Path
+from typing import NamedTuple
+
+import safetensors
 
 from tonotope.models.model import MODEL_SUFFIX, Model, load_model
+from tonotope.plumbing.files import PathLike
 
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
+
+
+class Defaults(NamedTuple):
+    """The models that a user gets without naming one."""
+
+    codec: str
+    denoisers: dict[str, str]  # by strategy
+    cisf: str
+
+
+# By the format version of chains and experiments, which so keep the models that they were made with.
+# A new default needs a new version.
+DEFAULTS_BY_VERSION = {
+    1: Defaults("stream-6", {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
+    2: Defaults("stream-6", {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
+}
+CURRENT_DEFAULTS = DEFAULTS_BY_VERSION[max(DEFAULTS_BY_VERSION)]
 
 
 def shipped_names() -> list[str]:
@@ -17,6 +39,21 @@ def shipped_names() -> list[str]:
 @functools.cache
 def shipped_model(name: str) -> Model:
     return load_model(WEIGHTS_FOLDER / f"{name}{MODEL_SUFFIX}")
+
+
+@functools.cache
+def shipped_family(name: str) -> str:
+    """Without reading the weights."""
+    with safetensors.safe_open(WEIGHTS_FOLDER / f"{name}{MODEL_SUFFIX}", "np") as file:
+        return str(json.loads(file.metadata()["family"]))
+
+
+def find_model(source: PathLike | Model) -> Model:
+    """A shipped model by name, or a model file."""
+    if isinstance(source, Model):
+        return source
+    is_shipped = isinstance(source, str) and source.lower() in shipped_names()
+    return shipped_model(str(source).lower()) if is_shipped else load_model(source)
 
 
 def shipped_model_with_hash(weights_hash: str, likely_name: str) -> Model | None:

@@ -1,75 +1,121 @@
-"""audio -> strategy (and denoiser) -> encoder -> link -> decoder -> vocoder -> audio"""
+"""The only wiring of stages.
+
+audio -> strategy -> encoder -> link -> decoder -> vocoder -> audio
+"""
 
 import functools
-from dataclasses import dataclass
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
-from pydantic import Field, ValidationError
+import numpy as np
+from pydantic import Field
 
 from tonotope.audio import Audio
-from tonotope.codecs.container import parse_stream
 from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.link import Link
+from tonotope.codecs.radio import radio_stages
 from tonotope.codecs.registry import load_codec
-from tonotope.errors import CodecError, TonotopeError, explain_invalid, naming
+from tonotope.errors import CodecError, ModelError, TonotopeError, naming
 from tonotope.maps import Map, load_map
-from tonotope.pattern import Pattern
+from tonotope.models.shipped import DEFAULTS_BY_VERSION
+from tonotope.pattern import Pattern, PatternBuilder
 from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
 from tonotope.plumbing.settings import Settings
-from tonotope.strategies.registry import make_strategy
+from tonotope.stages import Stage, frame_pieces, run_whole, sound_pieces
+from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.strategy import Strategy
-from tonotope.vocoders.cochlea import Cochlea
 from tonotope.vocoders.settings import Vocoder
-from tonotope.vocoders.vocoding import vocode
+from tonotope.vocoders.vocoding import VocoderStage, joined, vocode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
+
+
+class Stimulator(Protocol):
+    map: Map
+
+    def process(self, audio: Audio) -> Pattern: ...
 
 
 @dataclass(frozen=True)
 class Transmission:
     """What each stage made of one recording. Without a codec, `received` is `sent`."""
 
-    audio: Audio
+    audio: Audio  # as the strategy got it
     sent: Pattern
-    stream: bytes | None
     received: Pattern
+    bit_count: float | None = None
+    stream: bytes | None = None
 
     @property
     def bitrate_kbps(self) -> float | None:
-        return None if self.stream is None else parse_stream(self.stream).header.bitrate_kbps
+        return None if self.bit_count is None else self.bit_count / self.sent.duration_s / 1000
+
+
+@dataclass(frozen=True)
+class Plugins:
+    """Code from outside that takes whole recordings, and so cannot run live or be saved."""
+
+    # Gives other audio, such as an audio codec's or an enhancer's, and its bits if it has any
+    before: Callable[[Audio], tuple[Audio, float | None]] | None = None
+    strategy: Stimulator | None = None
+    # Gives the decoded pattern and its bits
+    coder: Callable[[Pattern], tuple[Pattern, float]] | None = None
 
 
 class Chain(Settings):
-    """`denoise` is a flag or a model file, and `codec` a name or a model file."""
+    """`denoise` is a flag, and like `codec` may be a shipped model's name or a model file."""
 
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     map: Map = Field(default_factory=load_map)
     denoise: bool | str = False
     codec: str | None = None
     link: Link = Link()
     vocoder: Vocoder = Vocoder()
 
+    _plugins: Plugins = Plugins()
+
+    def pinned(self) -> "Chain":
+        """With the shipped models named that the defaults mean in this chain's format version."""
+        defaults, denoise, codec = DEFAULTS_BY_VERSION[self.format_version], self.denoise, self.codec
+        if denoise is True:
+            denoise = defaults.denoisers.get(self.map.strategy, True)
+        elif denoise is False and self.map.strategy == "cisf":
+            denoise = defaults.cisf
+        return self.replace(denoise=denoise, codec=defaults.codec if str(codec).lower() == "default" else codec)
+
     @functools.cached_property
     def strategy(self) -> Strategy:
-        return make_strategy(self.map, self.denoise)
+        return Strategy(self.map, self.pinned().denoise)
 
     @functools.cached_property
     def loaded_codec(self) -> BaseCodec | None:
-        if self.codec is None:
+        if (source := self.pinned().codec) is None:
             if self.link.loss_rate:
                 raise CodecError("a lossy link needs a codec")
             return None
-        codec = load_codec(self.codec).for_map(self.map)
+        codec = load_codec(source).for_map(self.map)
         self.link.check(codec)
         return codec
 
+    def stages(self, level_db: float = 0.0, limit: bool = True) -> list[Stage]:
+        """From input to output. `level_db` takes the place of the map's `level`, which needs a whole recording."""
+        self._refuse_plugins("run live")
+        return self._own_stages(level_db, limit)
+
     def check(self) -> None:
         """Load every model now, so that parts which don't fit are refused before any work."""
-        _ = self.strategy, self.loaded_codec, Cochlea(self.map, self.vocoder)
+        self._own_stages(0.0, True)
+
+    def weights_hashes(self) -> list[str]:
+        """Of all weights in use, which names alone do not fix."""
+        model, codec = self.strategy.model, self.loaded_codec
+        return [*([model.hash] if model else []), *([codec.weights_hash] if codec else [])]
 
     def identity(self) -> list[str]:
-        """The map and the hashes of all weights in use, which names alone do not fix."""
-        codec = self.loaded_codec
-        return [*self.strategy.identity(), *([codec.weights_hash] if codec else [])]
+        """All that the patterns depend on, besides the link and any plug-ins."""
+        return [self.map.model_dump_json(), *self.weights_hashes()]
 
     def reseeded(self, seed: int) -> "Chain":
         """With other losses and other carrier noise. The loaded models are shared."""
@@ -77,35 +123,79 @@ class Chain(Settings):
             update={"link": self.link.replace(seed=seed), "vocoder": self.vocoder.replace(seed=seed)}
         )
 
-    def transmit(self, audio: Audio) -> Transmission:
-        sent, codec = self.strategy.process(audio), self.loaded_codec
-        if codec is None:
-            return Transmission(audio, sent, None, sent)
-        stream = codec.encode(sent)
-        return Transmission(audio, sent, stream, codec.decode(stream, self.link))
+    def with_plugins(self, **plugins: Any) -> "Chain":
+        """A copy in which the given `Plugins` come before the strategy, or stand in for it or for the codec."""
+        chain = self.model_copy()
+        chain._plugins = replace(self._plugins, **plugins)
+        return chain
+
+    def process(self, audio: Audio, limit: bool = True) -> Audio:
+        """For one ear or two."""
+        if self._plugins != Plugins():
+            return self.listen(self.transmit(audio), limit=limit)
+        samples = audio.resampled().samples
+        pieces = run_whole(self.stages(level_gain_db(samples, self.map), limit), sound_pieces(samples))
+        sides = joined((np.array([block.output for block in ears]) for ears in pieces), samples.shape[-1])
+        return Audio(sides[0]) if len(sides) == 1 else Audio.from_ears(*map(Audio, sides))
+
+    def transmit(self, audio: Audio, sent: Pattern | None = None) -> Transmission:
+        """One ear's patterns. Give `sent` if the strategy has already made it of this audio."""
+        before, strategy, coder = self._plugins.before, self._plugins.strategy or self.strategy, self._plugins.coder
+        audio, bit_count = before(audio) if before else (audio, None)
+        sent = sent or strategy.process(audio)
+        if coder:
+            return Transmission(audio, sent, *coder(sent))
+        if (codec := self.loaded_codec) is None:
+            return Transmission(audio, sent, sent, bit_count)
+        received, words = PatternBuilder(sent.origin), []
+        for (block,) in run_whole(self._radio(), frame_pieces(sent.magnitudes, sent.map.hop_samples)):
+            received.add(block.received)
+            words.append(block.bits)
+        stream = codec.pack(np.concatenate(words), sent.origin)
+        return Transmission(audio, sent, received.finish(), sum(map(len, words)), stream)
 
     def listen(self, transmission: Transmission, coded: bool = True, limit: bool = True) -> Audio:
         """The received pattern as sound, or the sent one if not `coded`."""
         pattern = transmission.received if coded else transmission.sent
-        is_plain_cis = pattern is transmission.sent and self.map.strategy != "ace"
-        amplitudes = (
-            self.strategy.envelopes(transmission.audio) if is_plain_cis and self.vocoder.name == "asci" else None
-        )
-        return vocode(pattern, self.vocoder, audio=transmission.audio, amplitudes=amplitudes, limit=limit)
-
-    def process(self, audio: Audio, limit: bool = True) -> Audio:
-        return self.listen(self.transmit(audio), limit=limit)
+        if pattern is transmission.sent and self.vocoder.needs_input and self._plugins.strategy is None:
+            # Such a vocoder hears more than the pattern holds.
+            return self.pinned().replace(codec=None, link=Link()).process(transmission.audio, limit)
+        return vocode(pattern, self.vocoder, audio=transmission.audio, limit=limit)
 
     def save(self, path: PathLike) -> None:
-        """As JSON, with the codec that `default` means today."""
-        is_default = self.loaded_codec is not None and str(self.codec).lower() == "default"
-        chain = self.replace(codec=self.loaded_codec.name) if self.loaded_codec and is_default else self
-        write_text(path, chain.model_dump_json(indent=1))
+        """As JSON, with every model named and its hash, so that no upgrade changes what the chain does."""
+        self._refuse_plugins("be saved")
+        settings = self.pinned().replace(format_version=FORMAT_VERSION).model_dump(mode="json")
+        write_text(path, json.dumps(settings | {"weights": self._weights_by_source()}, indent=1))
 
     @classmethod
     def load(cls, path: PathLike) -> "Chain":
         with naming(path):
             try:
-                return cls.model_validate_json(read_text(path, MAX_TOML_BYTES))
-            except ValidationError as error:
-                raise TonotopeError(f"not a saved chain: {explain_invalid(error)}") from None
+                settings = dict(json.loads(read_text(path, MAX_TOML_BYTES)))
+                saved = dict(settings.pop("weights", {}))
+            except (RecursionError, TypeError, ValueError) as error:
+                raise TonotopeError(f"not a saved chain: {error!s:.80}") from None
+            if isinstance(version := settings.get("format_version"), int) and version > FORMAT_VERSION:
+                raise TonotopeError(f"chain format {version} is newer than this Tonotope; upgrade it")
+            chain = cls(**settings).pinned()
+            for source, found in chain._weights_by_source().items() if saved else ():
+                if saved.get(source, found) != found:
+                    raise ModelError(f"{source} holds other weights than when the chain was saved")
+            return chain
+
+    def _own_stages(self, level_db: float, limit: bool) -> list[Stage]:
+        vocoding = VocoderStage(self.vocoder, self.map, self.strategy.delay_samples, limit)
+        return [*self.strategy.stages(level_db), *self._radio(), vocoding]
+
+    def _radio(self) -> list[Stage]:
+        return radio_stages(self.loaded_codec, self.link) if self.loaded_codec else []
+
+    def _weights_by_source(self) -> dict[str, str]:
+        pinned = self.pinned()
+        sources = [source for source in (pinned.denoise, pinned.codec) if isinstance(source, str)]
+        return dict(zip(sources, self.weights_hashes(), strict=True))
+
+    def _refuse_plugins(self, action: str) -> None:
+        if self._plugins != Plugins():
+            raise TonotopeError(f"a chain with plug-ins cannot {action}")

@@ -1,10 +1,14 @@
 """The base of all validated settings."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
 
 from tonotope.errors import TonotopeError, explain_invalid
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Settings(BaseModel):
@@ -30,3 +34,14 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with other values."""
         return type(self)(**{key: getattr(self, key) for key in type(self).model_fields} | changes)
+
+    @classmethod
+    def flat_fields(cls) -> dict[str, FieldInfo]:
+        """The described fields, which a command line or an experiment sets beside others. A title renames one."""
+        return {field.title or name: field for name, field in cls.model_fields.items() if field.description}
+
+    @classmethod
+    def from_flat(cls, keys: Mapping[str, Any], **others: Any) -> Self:
+        """From those of `keys` that are flat fields."""
+        names = {field.title or name: name for name, field in cls.model_fields.items()}
+        return cls(**{names[key]: keys[key] for key in cls.flat_fields() if key in keys}, **others)

@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tonotope.errors import PatternError
-from tonotope.exchange.pulses import current_levels, microamperes
 from tonotope.pattern import Pattern
 from tonotope.reports.page import COLOURS, literal
 
@@ -20,12 +19,12 @@ def electrodogram(
         raise PatternError(f"{start_s:g} to {end_s:g} s is not a part of its {pattern.duration_s:.2f} s")
     first = int(start_s * rate_hz)
     shown = np.s_[first : max(first + 1, round(end_s * rate_hz))]
-    values = current_levels(pattern)[shown] if in_microamperes else pattern.magnitudes[shown]
+    values = map.fitting.levels(pattern.magnitudes[shown]) if in_microamperes else pattern.magnitudes[shown]
     # Where frames outnumber pixels, a column shows the largest of its frames.
     starts = np.arange(0, len(values), -(-len(values) // _MAX_COLUMNS))
     columns = np.maximum.reduceat(values, starts)
     if in_microamperes:
-        currents = microamperes(columns)
+        currents = map.fitting.microamperes(columns)
         heights, scale = currents / max(currents.max(), 1), f"a full row is {currents.max():.0f} \N{MICRO SIGN}A"
     else:
         # Magnitude 0 is stimulation at threshold, so it gets a visible height.
@@ -43,6 +42,6 @@ def electrodogram(
     axes.set_title(literal(title), loc="left")
     axes.set_title(scale, loc="right", fontsize=8, color="#555555")
     electrodes = axes.secondary_yaxis("right")
-    electrodes.set_yticks(rows, [str(electrode) for electrode in map.electrodes], fontsize=7)
+    electrodes.set_yticks(rows, [str(electrode) for electrode in map.fitting.electrodes], fontsize=7)
     electrodes.set_ylabel("electrode")
     return figure

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
-from tonotope.maps import FFT_SIZE, Map
+from tonotope.maps.analyses import FftAnalysis
+from tonotope.maps.bands import FFT_SIZE
 from tonotope.numerics.compiling import kernel
 from tonotope.numerics.fft import FftPlan, frame_spectra, plan_fft, spectrum_buffer
 from tonotope.numerics.lanes import WIDTH, load, multiply_add, splat, sqrt, store
@@ -35,12 +36,12 @@ class FftAnalyser:
         return _band_envelopes(signal, self._bank)
 
 
-def design_filter_bank(map: Map) -> FilterBank:
+def design_filter_bank(analysis: FftAnalysis) -> FilterBank:
     """Scale each band so that a unit sine in it gives an envelope of about 1."""
     steps = _RESPONSE_STEPS_PER_BIN
     response = np.fft.fft(_WINDOW / 2, FFT_SIZE * steps)
     power = np.abs(response) ** 2
-    vector_sum = map.envelope == "vector-sum"
+    vector_sum = analysis.envelope == "vector-sum"
 
     def peak_gain(first_bin: int, end_bin: int) -> float:
         if vector_sum:
@@ -49,9 +50,9 @@ def design_filter_bank(map: Map) -> FilterBank:
         by_width = {1: power[0], 2: 2 * power[steps // 2]}
         return float(np.sqrt(by_width.get(end_bin - first_bin, power[0] + 2 * power[steps])))
 
-    scales = np.array([1 / peak_gain(*band) for band in pairwise(map.edge_bins)], np.float32)
+    scales = np.array([1 / peak_gain(*band) for band in pairwise(analysis.edge_bins)], np.float32)
     return FilterBank(
-        plan_fft(_WINDOW, FFT_SIZE), map.hop_samples, np.array(map.edge_bins, np.intp), scales, vector_sum
+        plan_fft(_WINDOW, FFT_SIZE), analysis.hop_samples, np.array(analysis.edge_bins, np.intp), scales, vector_sum
     )
 
 

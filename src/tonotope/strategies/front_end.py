@@ -2,13 +2,15 @@
 
 import functools
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
-from tonotope.maps import Map
+from tonotope.maps.parts import FrontEnd
 from tonotope.numerics.compiling import kernel
+from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
 
 _AGC_ATTACK = 3.912 / (0.005 * SAMPLE_RATE_HZ)
@@ -35,30 +37,32 @@ def microphone_taps() -> NDArray[np.float64]:
     return np.asarray(taps / gain_at_1_khz)
 
 
-class FrontEnd:
-    """The running state of one signal's gain, microphone and AGC."""
+@dataclass(frozen=True)
+class FrontEndStage(EarStage):
+    settings: FrontEnd
+    level_db: float = 0.0
 
-    def __init__(self, map: Map, gain_db: float) -> None:
-        self._map = map
-        self._gain = 10 ** (gain_db / 20)
+    def open_ear(self, ear: int) -> "RunningFrontEnd":
+        return RunningFrontEnd(self.settings, self.level_db)
+
+
+class RunningFrontEnd(Running[Block]):
+    def __init__(self, settings: FrontEnd, level_db: float = 0.0) -> None:
+        self._settings = settings
+        self._gain = 10 ** ((level_db + settings.input_gain_db) / 20)
         self._microphone_history = np.zeros(_MICROPHONE_TAPS - 1, np.float32)
         self._agc_peak_and_gain = np.array([0.0, 1.0])
 
-    def push(self, samples: Floats) -> Floats:
-        signal = _scale(samples, self._gain)
-        if self._map.microphone != "none":
+    def push(self, block: Block) -> Block:
+        return block._replace(sound=self.sound(block.input))
+
+    def sound(self, samples: Floats) -> Floats:
+        signal = np.multiply(samples, self._gain, out=np.empty(len(samples), np.float32), dtype=np.float64)
+        if self._settings.microphone != "none":
             extended = np.concatenate([self._microphone_history, signal])
             self._microphone_history = extended[len(signal) :]
             signal = _filter(extended, microphone_taps())
-        return _control_gain(signal, self._agc_peak_and_gain) if self._map.agc else signal
-
-
-@kernel
-def _scale(samples: Floats, gain: float) -> Floats:
-    scaled = np.empty(len(samples), np.float32)
-    for index in range(len(samples)):
-        scaled[index] = samples[index] * gain
-    return scaled
+        return _control_gain(signal, self._agc_peak_and_gain) if self._settings.agc else signal
 
 
 @kernel

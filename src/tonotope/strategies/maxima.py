@@ -1,7 +1,6 @@
 """N-of-M selection."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonotope.audio import Floats
 from tonotope.numerics.compiling import inlined, kernel
@@ -62,11 +61,3 @@ def within_limits(values: Floats, band_count: int, maxima: int) -> Floats:
     """Any model output as valid magnitudes: negative or NaN is unstimulated, the rest at most 1."""
     kept = keep_largest(values, band_count, maxima, 0.0)
     return np.minimum(kept, 1, out=kept)
-
-
-def pulse_bands(magnitudes: Floats, maxima: int) -> NDArray[np.bool_]:
-    """Which bands fill each frame's slots: the stimulated ones, and idle pulses on the highest others."""
-    stimulated = magnitudes >= 0
-    idle_slots = maxima - stimulated.sum(axis=1, keepdims=True)
-    rank_from_top = np.cumsum(~stimulated[:, ::-1], axis=1, dtype=np.int8)[:, ::-1]
-    return np.asarray(stimulated | (rank_from_top <= idle_slots))

@@ -14,7 +14,7 @@ from tonotope.metrics.vstoi import VstoiScorer
 from tonotope.pattern import Pattern
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.scene import Mixture
-from tonotope.strategies.registry import make_strategy
+from tonotope.strategies.strategy import Strategy
 from tonotope.training.mixtures import VariedMixtures, draw_level_db
 from tonotope.training.run import Scores
 
@@ -34,7 +34,7 @@ class Example:
 
 
 def stimulate_all(mixtures: Iterable[Mixture], map: Map) -> list[Example]:
-    strategy = make_strategy(map)
+    strategy = Strategy(map)
     return [Example(clean, strategy.process(noisy)) for clean, noisy in mixtures]
 
 
@@ -44,7 +44,7 @@ def varied_examples(corpus: Corpus, map: Map, count: int, rng: np.random.Generat
         example
         for _ in range(count)
         for example in stimulate_all(
-            [mixtures.draw(rng)], map.replace(input_gain_db=map.input_gain_db + draw_level_db(rng))
+            [mixtures.draw(rng)], map.replace(input_gain_db=map.front_end.input_gain_db + draw_level_db(rng))
         )
     ]
 

@@ -23,11 +23,11 @@ class Cochlea:
     """Where each band is heard, and how strongly."""
 
     def __init__(self, map: Map, vocoder: Vocoder) -> None:
-        if unknown := set(vocoder.dead_electrodes) - set(map.electrodes):
-            raise MapError(f"dead electrode {min(unknown)} is not among the map's {list(map.electrodes)}")
+        if unknown := set(vocoder.dead_electrodes) - set(map.fitting.electrodes):
+            raise MapError(f"dead electrode {min(unknown)} is not among the map's {list(map.fitting.electrodes)}")
         self.edges_hz = shift_place(map.edges_hz, vocoder.shift_mm)
         self.centres_hz = shift_place(map.centres_hz, vocoder.shift_mm)
-        self._alive = ~np.isin(map.electrodes, vocoder.dead_electrodes)
+        self._alive = ~np.isin(map.fitting.electrodes, vocoder.dead_electrodes)
         # A carrier outside the audio band would fold back to a wrong frequency.
         self._audible = (self.centres_hz > 20) & (self.centres_hz < SAMPLE_RATE_HZ / 2)
         self._power_shares = None

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
+from tonotope.devices import pulse_bands
 from tonotope.maps import Map
 from tonotope.numerics.compiling import kernel
-from tonotope.strategies.maxima import pulse_bands
 from tonotope.vocoders.cochlea import Cochlea
 from tonotope.vocoders.frames import Synthesiser
 

@@ -1,4 +1,8 @@
-"""Any vocoder on any pattern, whole or live."""
+"""The vocoder as a stage, and any vocoder on a whole pattern."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,8 +10,9 @@ from tonotope.audio import Audio, Floats
 from tonotope.errors import AudioError
 from tonotope.maps import Map
 from tonotope.pattern import Pattern
+from tonotope.stages import Block, EarStage, Running, frame_pieces, run_whole
 from tonotope.strategies.loudness import loudness_growth
-from tonotope.vocoders.asci import simulate
+from tonotope.vocoders.asci import Simulator
 from tonotope.vocoders.cochlea import Cochlea
 from tonotope.vocoders.frames import Synthesiser
 from tonotope.vocoders.noise import NoiseSynthesiser
@@ -16,61 +21,110 @@ from tonotope.vocoders.pulse import PulseSynthesiser
 from tonotope.vocoders.settings import Vocoder
 from tonotope.vocoders.sine import SineSynthesiser
 
-_BLOCK_FRAMES = 4096
+
+class _Voice(NamedTuple):
+    """One ear's running synthesiser, and how it takes a block."""
+
+    synthesiser: Synthesiser | Simulator
+    render: Callable[[Block], Floats]
 
 
-class VocoderStream:
-    """Magnitude frames to samples. Without `limit` there is neither output gain nor limiter."""
+class VocoderStage(EarStage):
+    """Received magnitudes to output samples. Without `limit` there is neither output gain nor limiter."""
 
     def __init__(self, vocoder: Vocoder, map: Map, delay_samples: int, limit: bool = True) -> None:
-        if vocoder.name == "asci":
-            raise AudioError(
-                "the asci vocoder takes its phases from the whole input audio, and has only a pattern here"
-            )
-        self._growth, self._cochlea = loudness_growth(map), Cochlea(map, vocoder)
-        self._output = OutputStage(map) if limit else None
-        self._synthesiser: Synthesiser
-        if vocoder.name == "sine":
-            self._synthesiser = SineSynthesiser(tuple(self._cochlea.centres_hz), map.hop_samples, delay_samples)
-        elif vocoder.name == "noise":
-            self._synthesiser = NoiseSynthesiser(self._cochlea.edges_hz, map.hop_samples, delay_samples, vocoder.seed)
-        else:
-            self._synthesiser = PulseSynthesiser(map, self._cochlea, delay_samples)
-        self.latency_samples = self._synthesiser.latency_samples
+        """`delay_samples` is the pattern's."""
+        self.vocoder, self.map, self.pattern_delay_samples, self.limit = vocoder, map, delay_samples, limit
+        self.cochlea, self.growth = Cochlea(map, vocoder), loudness_growth(map)
 
-    def push(self, magnitudes: Floats) -> Floats:
-        envelopes = self._growth.envelopes(magnitudes)
-        if not isinstance(self._synthesiser, PulseSynthesiser):
-            envelopes = self._cochlea.excite(envelopes)
-        return self._finish(self._synthesiser.push(envelopes))
+    def open_ear(self, ear: int) -> Running[Block]:
+        voice = _VOICES[self.vocoder.name](self, self.vocoder.seed + ear)
+        look_ahead_samples = voice.synthesiser.latency_samples - self.pattern_delay_samples
+        return _Vocoding(voice, OutputStage(self.map) if self.limit else None, look_ahead_samples)
 
-    def flush(self) -> Floats:
-        return self._finish(self._synthesiser.flush())
+    def excitation(self, block: Block) -> Floats:
+        return self.cochlea.excite(self.growth.envelopes(block.received))
 
-    def _finish(self, samples: Floats) -> Floats:
-        return self._output.push(samples) if self._output else samples
+
+def _sine(stage: VocoderStage, _: int) -> _Voice:
+    sine = SineSynthesiser(tuple(stage.cochlea.centres_hz), stage.map.hop_samples, stage.pattern_delay_samples)
+    return _Voice(sine, lambda block: sine.push(stage.excitation(block)))
+
+
+def _noise(stage: VocoderStage, seed: int) -> _Voice:
+    noise = NoiseSynthesiser(stage.cochlea.edges_hz, stage.map.hop_samples, stage.pattern_delay_samples, seed)
+    return _Voice(noise, lambda block: noise.push(stage.excitation(block)))
+
+
+def _pulse(stage: VocoderStage, _: int) -> _Voice:
+    pulse = PulseSynthesiser(stage.map, stage.cochlea, stage.pattern_delay_samples)
+    return _Voice(pulse, lambda block: pulse.push(stage.growth.envelopes(block.received)))
+
+
+def _asci(stage: VocoderStage, _: int) -> _Voice:
+    simulator = Simulator(stage.map, stage.cochlea.centres_hz, stage.pattern_delay_samples)
+
+    def render(block: Block) -> Floats:
+        if block.envelopes is not None and stage.map.analysis.is_continuous:
+            return simulator.push(stage.cochlea.excite(block.envelopes), block.input)
+        return simulator.push(stage.excitation(block), block.input)
+
+    return _Voice(simulator, render)
+
+
+_VOICES = {"sine": _sine, "noise": _noise, "pulse": _pulse, "asci": _asci}
+
+
+@dataclass
+class _Vocoding(Running[Block]):
+    voice: _Voice
+    limiter: OutputStage | None
+    delay_samples: int
+    samples_owed: int = 0
+
+    def push(self, block: Block) -> Block:
+        return self._finish(block, self.voice.render(block))
+
+    def flush(self, block: Block) -> Block:
+        block = self._finish(block, np.concatenate([self.voice.render(block), self.voice.synthesiser.flush()]))
+        return block._replace(output=block.output[: len(block.output) + self.samples_owed])
+
+    def _finish(self, block: Block, samples: Floats) -> Block:
+        self.samples_owed += len(block.input) - len(samples)
+        return block._replace(output=self.limiter.push(samples) if self.limiter else samples)
 
 
 def vocode(
-    pattern: Pattern,
-    vocoder: Vocoder | str = "sine",
-    *,
-    audio: Audio | None = None,
-    amplitudes: Floats | None = None,
-    limit: bool = True,
+    pattern: Pattern, vocoder: Vocoder | str = "sine", *, audio: Audio | None = None, limit: bool = True
 ) -> Audio:
     """Sound that is aligned with the pattern's input and as long. Scores use `limit=False`.
 
-    Only `asci` reads `audio`, the input, and `amplitudes`, the strategy's envelopes before loudness growth.
-    Without them it undoes the pattern's loudness growth like the others.
+    Only a vocoder that takes its phases from the input needs `audio`.
     """
-    settings = Vocoder(name=vocoder) if isinstance(vocoder, str) else vocoder
-    origin, frames = pattern.origin, pattern.magnitudes
-    if settings.name == "asci" and audio is not None:
-        cochlea = Cochlea(origin.map, settings)
-        envelopes = loudness_growth(origin.map).envelopes(frames) if amplitudes is None else amplitudes
-        samples = simulate(cochlea.excite(envelopes), audio.resampled().samples, origin, cochlea.centres_hz)
-        return Audio(OutputStage(origin.map).push(samples) if limit else samples)
-    stream = VocoderStream(settings, origin.map, origin.delay_samples, limit)
-    blocks = [stream.push(frames[start : start + _BLOCK_FRAMES]) for start in range(0, len(frames), _BLOCK_FRAMES)]
-    return Audio(np.concatenate([*blocks, stream.flush()])[: origin.sample_count])
+    return Audio(joined(vocoded_blocks(pattern, vocoder, audio=audio, limit=limit), pattern.origin.sample_count))
+
+
+def vocoded_blocks(
+    pattern: Pattern, vocoder: Vocoder | str = "sine", *, audio: Audio | None = None, limit: bool = True
+) -> Iterator[Floats]:
+    """The samples of `vocode`, a few seconds at a time."""
+    settings, origin = Vocoder(name=vocoder) if isinstance(vocoder, str) else vocoder, pattern.origin
+    samples = np.broadcast_to(np.float32(0), origin.sample_count)
+    if settings.needs_input:
+        if audio is None:
+            raise AudioError(f"the {settings.name} vocoder takes its phases from the input audio, not only a pattern")
+        if (samples := audio.resampled().samples).shape != (origin.sample_count,):
+            raise AudioError(f"the audio has {samples.size} samples, and the pattern is of {origin.sample_count}")
+    stage = VocoderStage(settings, origin.map, origin.delay_samples, limit)
+    pieces = frame_pieces(pattern.magnitudes, origin.map.hop_samples, samples)
+    return (block.output for (block,) in run_whole([stage], pieces))
+
+
+def joined(blocks: Iterable[Floats], sample_count: int) -> Floats:
+    """Blocks of (samples,) or (ears, samples) end to end, without holding them all twice."""
+    whole, filled = np.zeros(0, np.float32), 0
+    for block in blocks:
+        whole = whole if whole.size else np.empty((*block.shape[:-1], sample_count), np.float32)
+        whole[..., filled : filled + block.shape[-1]] = block
+        filled += block.shape[-1]
+    return whole

@@ -14,8 +14,8 @@ from tonotope.audio import Floats
 from tonotope.metrics.envelope_snr import envelope_snr_db
 from tonotope.models.model import Model
 from tonotope.scenes.scene import Mixture, mix
-from tonotope.strategies.cis import CIS
 from tonotope.strategies.level import level_gain_db
+from tonotope.strategies.named import CIS
 from tonotope.strategies.time_delay import FAMILY, LAYER_SPANS, TimeDelayNetwork
 from tonotope.training.job import Job
 from tonotope.training.mixtures import babble_pairs

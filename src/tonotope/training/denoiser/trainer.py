@@ -16,12 +16,11 @@ from tonotope.metrics.fidelity import Fidelity, fidelity
 from tonotope.models.model import Model
 from tonotope.pattern import Origin
 from tonotope.scenes.scene import Mixture, rms
-from tonotope.strategies.front_end import FrontEnd
-from tonotope.strategies.gain_network import FAMILY, MAX_GAIN, Denoiser
+from tonotope.strategies.front_end import RunningFrontEnd
+from tonotope.strategies.gain_network import FAMILY, MAX_GAIN
 from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.noise_features import NoiseFeatures, feature_count, step_frames
-from tonotope.strategies.registry import make_strategy
 from tonotope.strategies.strategy import Strategy
 from tonotope.training.examples import Example, stimulate_all
 from tonotope.training.job import Job
@@ -89,9 +88,9 @@ def initial_parameters(map: Map, size: int, rng: np.random.Generator) -> Paramet
 
 def train(job: Job, _: list[ModelName], settings: DenoiserSettings) -> Iterator[Model]:
     map = job.map
-    if map.strategy not in ("ace", "cis"):
+    if map.strategy != map.analysis.plain_strategy:
         raise MapError(f"a denoiser is for ace or cis, not {map.strategy}")
-    strategy, stride = make_strategy(map), step_frames(map)
+    strategy, stride = Strategy(map), step_frames(map)
     step_count = round(_EXCERPT_S * map.frame_rate_hz / stride)
     sample_count = step_count * stride * map.hop_samples
     vstoi = DifferentiableVstoi(Origin(map=map, sample_count=sample_count, delay_samples=strategy.delay_samples))
@@ -122,7 +121,7 @@ def train(job: Job, _: list[ModelName], settings: DenoiserSettings) -> Iterator[
             settings.steps,
             (parameters, optimiser.init(parameters)),
             advance,
-            lambda learner: _evaluate(job, noisy, type(strategy)(map, Denoiser(model(learner))), strategy),
+            lambda learner: _evaluate(job, noisy, Strategy(map, model(learner)), strategy),
         )
     )
 
@@ -131,7 +130,7 @@ def _record(strategy: Strategy, mixture: Mixture, level_offset_db: float) -> Rec
     map, clean, noisy = strategy.map, mixture.clean.samples, mixture.noisy.samples
     level_db = level_gain_db(noisy, map) + level_offset_db
     envelopes = strategy.envelopes(mixture.noisy, level_db)
-    heard = FrontEnd(map, level_db + map.input_gain_db).push(noisy)
+    heard = RunningFrontEnd(map.front_end, level_db).sound(noisy)
     features = NoiseFeatures(map).push(np.pad(heard, (0, -len(heard) % map.hop_samples)), envelopes)
     snr_db = 20 * np.log10(rms(clean) / max(rms(noisy - clean), 1e-9) + 1e-9)
     quietness = float(np.clip((snr_db - 10) / 20, 0, 1))

@@ -11,7 +11,8 @@ from jax import Array
 
 from tonotope.audio import Floats
 from tonotope.codecs.interface import Flags
-from tonotope.codecs.link import Link, OpenLink
+from tonotope.codecs.link import Link
+from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.registry import load_codec
 from tonotope.codecs.stream import FAMILY, StreamCodec, to_drives
 from tonotope.codecs.word_costs import Costs

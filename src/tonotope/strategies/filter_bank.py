@@ -1,22 +1,17 @@
-"""Continuous interleaved sampling, as Tochetto, Milone, Rufiner and Aronson describe it.
+"""The filter bank of CIS, as Tochetto, Milone, Rufiner and Aronson describe it.
 
 pre-emphasis -> band-pass bank -> full-wave rectifier -> low-pass -> RMS over two hops
 """
 
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.signal
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
-from tonotope.errors import MapError
-from tonotope.maps import MAX_BANDS, Map, load_map
+from tonotope.maps.analyses import FilterAnalysis
 from tonotope.numerics.compiling import inlined, kernel
-from tonotope.plumbing.files import PathLike
-from tonotope.strategies.gain_network import Denoiser
-from tonotope.strategies.strategy import Analyser, Strategy
 
 Doubles = NDArray[np.float64]
 
@@ -29,58 +24,33 @@ class CisFilters(NamedTuple):
     low_pass: Doubles  # (1, 6)
 
 
-class CIS(Strategy):
-    """By the `cis` preset unless a map is given. Keywords change its settings, and `channels` their count."""
+def design_filters(analysis: FilterAnalysis) -> CisFilters:
+    import scipy.signal  # It takes a second, which ACE's users need not wait.
 
-    name: ClassVar[str] = "cis"
-
-    def __init__(
-        self,
-        map: Map | None = None,
-        denoise: bool | PathLike | Denoiser = False,
-        channels: int | None = None,
-        **settings: Any,
-    ) -> None:
-        map = map or load_map("cis")
-        if map.strategy == "ace":
-            raise MapError(f"{self.name.upper()} needs a CIS map, such as the preset 'cis', not one for ACE")
-        if channels is not None:
-            if not 1 <= channels <= MAX_BANDS:
-                raise MapError(f"channels = {channels}: there can be 1 to {MAX_BANDS}")
-            electrodes = np.rint(np.linspace(MAX_BANDS, 1, channels)).astype(int).tolist()
-            settings = {"electrodes": electrodes, "maxima": channels} | settings
-        super().__init__(map.replace(**settings | {"strategy": self.name}), denoise)
-        self.filters = design_filters(self.map)
-        self.delay_samples = _mean_delay_samples(self.filters, self.map)
-
-    def analyser(self) -> Analyser:
-        return _FilterAnalyser(self.filters, self.map.hop_samples)
-
-
-def design_filters(map: Map) -> CisFilters:
     def butterworth(order: int, edges_hz: Any, kind: str) -> Doubles:
         return np.asarray(scipy.signal.butter(order, edges_hz, kind, fs=SAMPLE_RATE_HZ, output="sos"))
 
     return CisFilters(
-        butterworth(2, map.preemphasis_hz, "highpass"),
-        np.array([butterworth(3, band, "bandpass") for band in pairwise(map.edges_hz)]),
-        butterworth(2, map.envelope_cutoff_hz, "lowpass"),
+        butterworth(2, analysis.preemphasis_hz, "highpass"),
+        np.array([butterworth(3, band, "bandpass") for band in pairwise(analysis.edges_hz)]),
+        butterworth(2, analysis.envelope_cutoff_hz, "lowpass"),
     )
 
 
-def _mean_delay_samples(filters: CisFilters, map: Map) -> int:
+def mean_delay_samples(filters: CisFilters, analysis: FilterAnalysis) -> int:
     """A pattern has one delay for all bands, though the narrow low ones lag the most."""
+    import scipy.signal
 
     def group_delay(sections: Doubles, frequency_hz: float) -> float:
         _, (below, above) = scipy.signal.sosfreqz(sections, [frequency_hz, frequency_hz + 0.1], fs=SAMPLE_RATE_HZ)
         return float(np.angle(below / above) / (2 * np.pi * 0.1) * SAMPLE_RATE_HZ)
 
-    bands = zip(filters.band_passes, map.centres_hz, strict=True)
+    bands = zip(filters.band_passes, analysis.centres_hz, strict=True)
     filter_delays = [group_delay(np.vstack([filters.preemphasis, band]), centre) for band, centre in bands]
-    return round(float(np.mean(filter_delays)) + group_delay(filters.low_pass, 1) + map.hop_samples)
+    return round(float(np.mean(filter_delays)) + group_delay(filters.low_pass, 1) + analysis.hop_samples)
 
 
-class _FilterAnalyser:
+class FilterAnalyser:
     def __init__(self, filters: CisFilters, hop_samples: int) -> None:
         chains = np.array([np.vstack([filters.preemphasis, band, filters.low_pass]) for band in filters.band_passes])
         # Bands come last, so that the kernel filters them side by side.

@@ -1,33 +1,13 @@
-"""The strategy that a map names."""
+"""A map's filter bank with no noise reduction, and patterns that stand beside its own."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import MAX_SAMPLES, Audio
-from tonotope.errors import ModelError, PatternError
+from tonotope.errors import PatternError
 from tonotope.maps import Map
 from tonotope.pattern import Origin, Pattern
-from tonotope.plumbing.files import PathLike
-from tonotope.strategies.ace import ACE
 from tonotope.strategies.strategy import Strategy
-
-
-def make_strategy(map: Map, denoise: bool | PathLike = False) -> Strategy:
-    """`denoise` may be a model file: a denoiser for ACE and CIS, or CISF's own network."""
-    if map.strategy == "ace":
-        return ACE(map, denoise)
-    # These load scipy.signal, which takes a second that ACE's users need not wait.
-    from tonotope.strategies.cis import CIS
-    from tonotope.strategies.cise import CISE
-    from tonotope.strategies.cisf import CISF
-
-    if map.strategy == "cis":
-        return CIS(map, denoise)
-    if map.strategy == "cisf" and denoise is not True:
-        return CISF(map, denoise or None)
-    if denoise:
-        raise ModelError(f"{map.strategy} reduces noise in its own way; use --denoise with ace or cis")
-    return CISE(map)
 
 
 def imported_pattern(magnitudes: NDArray[np.floating], map: Map, zero_is_off: bool = False) -> Pattern:
@@ -40,8 +20,7 @@ def imported_pattern(magnitudes: NDArray[np.floating], map: Map, zero_is_off: bo
 
 
 def plain_strategy(map: Map) -> Strategy:
-    """The map's filter bank with no noise reduction: ACE, or CIS for all of its kinds."""
-    return make_strategy(map if map.strategy == "ace" else map.replace(strategy="cis"))
+    return Strategy(map.replace(strategy=map.analysis.plain_strategy))
 
 
 def stimulate_like(audio: Audio, origin: Origin) -> Pattern:

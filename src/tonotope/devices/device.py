@@ -1,0 +1,148 @@
+"""What all devices share: a listener's fitting, the order of pulses, and the limit on charge."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, model_validator
+
+from tonotope.audio import SAMPLE_RATE_HZ, Floats
+from tonotope.errors import MapError
+from tonotope.plumbing.settings import Settings
+
+# Shannon (1992): k = log10(Q^2 / A), with Q in microcoulombs and A in cm^2. Damage was first seen at 1.85.
+HIGHEST_SHANNON_K = 1.75
+Doubles = NDArray[np.float64]
+
+
+class Pulses(NamedTuple):
+    """Each is (frames, slots), from high to low frequency. Levels are in the device's unit, and 0 if idle."""
+
+    electrodes: NDArray[np.uint8]
+    levels: NDArray[Any]
+
+
+class Device(Settings):
+    """A kind of implant, with one listener's fitting."""
+
+    error_type = MapError
+    electrode_count: ClassVar[int]
+    highest_level: ClassVar[int]
+    # Levels are whole multiples of one over this.
+    steps_per_level: ClassVar[int]
+    level_type: ClassVar[type[np.number[Any]]]
+    # Between the end of one pulse and the start of the next
+    rest_us: ClassVar[float]
+    # In a table of pulses: the column of levels, and the columns before it that never change
+    level_column: ClassVar[str]
+    fixed_columns: ClassVar[dict[str, int]]
+
+    device: str
+    electrodes: tuple[int, ...] = Field(tuple(range(22, 0, -1)), min_length=1)
+    threshold_levels: tuple[float, ...] | float | None = None
+    comfort_levels: tuple[float, ...] | float | None = None
+    volume: float = Field(1, ge=0, le=1)
+    phase_width_us: float
+    phase_gap_us: float
+    # Smaller than real contacts, so that a map which does not say errs on the safe side
+    contact_area_mm2: float = Field(0.1, gt=0, le=10)
+
+    @abstractmethod
+    def microamperes(self, levels: ArrayLike) -> Doubles: ...
+
+    @abstractmethod
+    def on_clock(self, duration_us: float) -> float:
+        """The nearest duration that the device can time."""
+
+    def slot_us(self, hop_samples: int, maxima: int) -> float:
+        """The time from one pulse to the next."""
+        return self.on_clock(1e6 * hop_samples / (SAMPLE_RATE_HZ * maxima))
+
+    def level_range(self) -> tuple[Doubles, Doubles]:
+        """Each band's T level, and how far magnitude 1 lies above it."""
+        if self.threshold_levels is None or self.comfort_levels is None:
+            raise MapError("pulses need the listener's own threshold_levels and comfort_levels in the map file")
+        thresholds = self._per_band(self.threshold_levels)
+        return thresholds, (self._per_band(self.comfort_levels) - thresholds) * float(self.volume)
+
+    def levels(self, magnitudes: Floats) -> NDArray[Any]:
+        """(frames, bands) levels from T to C with halves rounded up, and 0 where a band is not stimulated."""
+        (thresholds, spans), steps = self.level_range(), self.steps_per_level
+        highest = np.floor(self._per_band(self.comfort_levels) * steps + 1e-6)
+        levels = np.empty(magnitudes.shape, self.level_type)
+        for band, column in enumerate(magnitudes.T):
+            rounded = np.minimum(np.floor((thresholds[band] + spans[band] * column) * steps + 0.5), highest[band])
+            levels[:, band] = rounded * (column >= 0) / steps
+        return levels
+
+    def pulses(self, magnitudes: Floats, hop_samples: int, maxima: int) -> Pulses:
+        self.check_pulses(hop_samples, maxima)
+        has_slot = pulse_bands(magnitudes, maxima)[:, ::-1]
+        electrodes = np.broadcast_to(np.array(self.electrodes[::-1], np.uint8), magnitudes.shape)
+        levels = self.levels(magnitudes)[:, ::-1]
+        return Pulses(*(values[has_slot].reshape(-1, maxima) for values in (electrodes, levels)))
+
+    def check_pulses(self, hop_samples: int, maxima: int) -> None:
+        """Only pulses need these limits, so a map that breaks them can still be vocoded and scored."""
+        self.level_range()
+        slot_us, needed_us = (
+            self.slot_us(hop_samples, maxima),
+            2 * self.phase_width_us + self.phase_gap_us + self.rest_us,
+        )
+        if slot_us < needed_us:
+            raise MapError(
+                f"phase_width_us = {self.phase_width_us:g} and phase_gap_us = {self.phase_gap_us:g} need "
+                f"{needed_us:g} us a pulse, but {SAMPLE_RATE_HZ / hop_samples:.4g} frames a second (rate_hz) and "
+                f"maxima = {maxima} leave {slot_us:g} us"
+            )
+        # At full volume, since a listener can turn it up
+        comforts = self._per_band(self.comfort_levels)
+        band = int(comforts.argmax())
+        charge_uc = float(self.microamperes(comforts[band])) * self.phase_width_us * 1e-6
+        if charge_uc and (k := math.log10(charge_uc**2 / (self.contact_area_mm2 / 100))) > HIGHEST_SHANNON_K:
+            raise MapError(
+                f"comfort_levels holds {comforts[band]:g} for electrode {self.electrodes[band]}, which is a charge of "
+                f"{1000 * charge_uc:.0f} nC at phase_width_us = {self.phase_width_us:g}; on contact_area_mm2 = "
+                f"{self.contact_area_mm2:g} that gives Shannon's k = {k:.2f}, above the limit of {HIGHEST_SHANNON_K}"
+            )
+
+    def _per_band(self, levels: tuple[float, ...] | float | None) -> Doubles:
+        return np.broadcast_to(np.array(levels, np.float64), len(self.electrodes))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        seen = set()
+        for electrode in self.electrodes:
+            if not 1 <= electrode <= self.electrode_count:
+                raise ValueError(
+                    f"electrodes holds {electrode}; those of device = {self.device!r} are numbered 1 to "
+                    f"{self.electrode_count}"
+                )
+            if electrode in seen:
+                raise ValueError(f"electrodes holds {electrode} more than once")
+            seen.add(electrode)
+        for key in ("threshold_levels", "comfort_levels"):
+            levels = getattr(self, key)
+            if isinstance(levels, tuple) and len(levels) != len(self.electrodes):
+                raise ValueError(f"{key} has {len(levels)} values for {len(self.electrodes)} electrodes")
+            for level in levels if isinstance(levels, tuple) else [levels or 0]:
+                if not 0 <= level <= self.highest_level:
+                    raise ValueError(f"{key} holds {level}; levels run from 0 to {self.highest_level}")
+        # A missing list is NaN here, which is above nothing.
+        thresholds, comforts = self._per_band(self.threshold_levels), self._per_band(self.comfort_levels)
+        for band in np.flatnonzero(thresholds > comforts):
+            raise ValueError(
+                f"threshold_levels holds {thresholds[band]:g} for electrode {self.electrodes[band]}, "
+                f"above its comfort_levels value of {comforts[band]:g}"
+            )
+        return self
+
+
+def pulse_bands(magnitudes: Floats, maxima: int) -> NDArray[np.bool_]:
+    """Which bands fill each frame's slots: the stimulated ones, and idle pulses on the highest others."""
+    stimulated = magnitudes >= 0
+    idle_slots = maxima - stimulated.sum(axis=1, keepdims=True)
+    rank_from_top = np.cumsum(~stimulated[:, ::-1], axis=1, dtype=np.int16)[:, ::-1]
+    return np.asarray(stimulated | (rank_from_top <= idle_slots))

@@ -1,0 +1,35 @@
+"""Cochlear's Nucleus implants, as its Nucleus Toolbox drives them."""
+
+import math
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from tonotope.devices.device import Device, Doubles
+
+_TICKS_PER_US = 5
+_MODE_MP1_2 = -3
+
+
+class Nucleus(Device):
+    """Levels are logarithmic steps of current."""
+
+    electrode_count, highest_level, steps_per_level, level_type = 22, 255, 1, np.uint8
+    rest_us = 12
+    level_column = "current_levels"
+    fixed_columns: ClassVar[dict[str, int]] = {"modes": _MODE_MP1_2}
+
+    device: Literal["nucleus"] = "nucleus"
+    threshold_levels: tuple[int, ...] | int | None = None
+    comfort_levels: tuple[int, ...] | int | None = None
+    phase_width_us: float = Field(25, ge=25, le=400)
+    phase_gap_us: float = Field(7, ge=7)
+
+    def microamperes(self, levels: ArrayLike) -> Doubles:
+        steps = np.asarray(levels, np.float64)
+        return np.where(steps > 0, 17.5 * 100 ** (steps / 255), 0)
+
+    def on_clock(self, duration_us: float) -> float:
+        return math.floor(_TICKS_PER_US * duration_us + 0.5) / _TICKS_PER_US

@@ -1,0 +1,52 @@
+"""The parts of a map that all strategies share. `presets/research.toml` explains each key."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tonotope.errors import MapError
+from tonotope.plumbing.settings import Settings
+
+Decibels = Annotated[float, Field(ge=-120, le=120)]
+
+
+class Part(Settings):
+    error_type = MapError
+
+
+class FrontEnd(Part):
+    level: Annotated[float, Field(ge=0, le=140)] | Literal["peak", "none"] = "peak"
+    input_gain_db: Decibels = 0
+    microphone: Literal["none", "behind-the-ear"] = "none"
+    agc: bool = False
+    # These two act on the envelopes.
+    gain_db: Decibels = 0
+    band_gains_db: tuple[Decibels, ...] | None = None
+
+
+class Selection(Part):
+    maxima: int = Field(8, ge=1)
+
+
+class Loudness(Part):
+    base_level: float = Field(4 / 255, ge=1e-6, le=1e3)
+    saturation_level: float = Field(150 / 255, ge=1e-6, le=1e3)
+    q: float = Field(20, ge=1, lt=100)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        ratio_10_db_down = (10**-0.5 * self.saturation_level - self.base_level) / max(
+            self.saturation_level - self.base_level, 1e-12
+        )
+        if ratio_10_db_down < 1e-3:
+            raise ValueError(
+                f"base_level = {self.base_level:g} must lie more than 10 dB below "
+                f"saturation_level = {self.saturation_level:g}"
+            )
+        # Beyond these, loudness growth would be no compression at all, or too steep for float32.
+        lowest_q = -100 * math.log(ratio_10_db_down) / math.log(1e30)
+        highest_q = 100 * (1 - ratio_10_db_down) - 0.1
+        if not lowest_q < self.q < highest_q:
+            raise ValueError(f"q = {self.q:g} must lie between {lowest_q:.1f} and {highest_q:.1f}")
+        return self

@@ -1,0 +1,148 @@
+"""The one protocol of every stage, from the microphone to the vocoder.
+
+A stage is frozen settings. `open` gives a running object, which takes a block for each ear and fills in its own
+part. Whole recordings go through the same objects as live sound, so the two cannot differ.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tonotope.audio import Floats, check_samples
+from tonotope.errors import AudioError
+
+# Small enough that every stage's arrays stay in the processor's cache
+BLOCK_SAMPLES, BLOCK_FRAMES = 1 << 15, 1 << 12
+_NOTHING: NDArray[Any] = np.zeros(0, np.float32)
+
+
+class Block(NamedTuple):
+    """A piece of one ear's signal, in each form that it has taken so far. Frames are (frames, bands)."""
+
+    input: Floats = _NOTHING  # 16 kHz samples
+    sound: Floats = _NOTHING  # after the front end, and after the analysis exactly those of the frames
+    envelopes: Floats | None = None  # None where only the pattern is known, as behind a link
+    selected: Floats = _NOTHING  # the envelopes of the maxima, and -1 for the other bands
+    sent: Floats = _NOTHING  # magnitudes
+    bits: NDArray[np.uint8] = _NOTHING
+    lost: NDArray[np.bool_] = _NOTHING  # for each frame
+    received: Floats = _NOTHING  # magnitudes, which are the sent ones unless a codec has been at them
+    output: Floats = _NOTHING  # samples, aligned with the input
+
+
+Ears = tuple[Block, ...]
+_Piece = TypeVar("_Piece", Block, Ears)
+
+
+class Running(ABC, Generic[_Piece]):
+    """The state of one signal in one stage. How the signal is cut into blocks never changes the result."""
+
+    # By how much this stage makes the signal late
+    delay_samples = 0
+
+    @abstractmethod
+    def push(self, piece: _Piece, /) -> _Piece: ...
+
+    def flush(self, piece: _Piece, /) -> _Piece:
+        """Like `push` for the last piece, after which nothing may be left waiting."""
+        return self.push(piece)
+
+
+class Stage(Protocol):
+    def open(self, ear_count: int = 1) -> Running[Ears]: ...
+
+
+class EarStage(ABC):
+    """A stage in which the ears never meet."""
+
+    @abstractmethod
+    def open_ear(self, ear: int) -> Running[Block]: ...
+
+    def open(self, ear_count: int = 1) -> Running[Ears]:
+        return _EachEar([self.open_ear(ear) for ear in range(ear_count)])
+
+
+class _EachEar(Running[Ears]):
+    def __init__(self, sides: list[Running[Block]]) -> None:
+        self._sides = sides
+        self.delay_samples = sides[0].delay_samples
+
+    def push(self, ears: Ears) -> Ears:
+        return tuple([side.push(block) for side, block in zip(self._sides, ears, strict=True)])
+
+    def flush(self, ears: Ears) -> Ears:
+        return tuple([side.flush(block) for side, block in zip(self._sides, ears, strict=True)])
+
+
+class Series(Running[Ears]):
+    """Stages that run one after another."""
+
+    def __init__(self, stages: Iterable[Stage], ear_count: int = 1) -> None:
+        self._running = [stage.open(ear_count) for stage in stages]
+        self.delay_samples = sum(running.delay_samples for running in self._running)
+
+    def push(self, ears: Ears) -> Ears:
+        for running in self._running:
+            ears = running.push(ears)
+        return ears
+
+    def flush(self, ears: Ears) -> Ears:
+        for running in self._running:
+            ears = running.flush(ears)
+        return ears
+
+
+def run_whole(stages: Iterable[Stage], pieces: Sequence[Ears]) -> Iterator[Ears]:
+    """What the stages make of each piece of a whole signal."""
+    series = Series(stages, len(pieces[0]))
+    yield from map(series.push, pieces[:-1])
+    yield series.flush(pieces[-1])
+
+
+def sound_pieces(samples: Floats) -> list[Ears]:
+    """Views of (samples,) or (ears, samples), and one piece even of no samples."""
+    rows = np.atleast_2d(samples)
+    starts = range(0, max(rows.shape[1], 1), BLOCK_SAMPLES)
+    return [tuple(Block(input=row[start : start + BLOCK_SAMPLES]) for row in rows) for start in starts]
+
+
+def frame_pieces(magnitudes: Floats, hop_samples: int, samples: Floats = _NOTHING) -> list[Ears]:
+    """Views of one ear's pattern, with the samples that it was made from if they are at hand."""
+    pieces: list[Ears] = []
+    for start in range(0, len(magnitudes), BLOCK_FRAMES):
+        frames = magnitudes[start : start + BLOCK_FRAMES]
+        input = samples[start * hop_samples :][: BLOCK_FRAMES * hop_samples]
+        pieces.append((Block(input=input, sent=frames, received=frames),))
+    return pieces
+
+
+class Live:
+    """Stages that take chunks of samples of any size. With two ears, arrays have the ears on a first axis."""
+
+    def __init__(self, stages: Iterable[Stage], result: str, ear_count: int = 1) -> None:
+        """`result` is the part of a block that `push` and `flush` give."""
+        if ear_count not in (1, 2):
+            raise AudioError(f"there can be one or two ears, not {ear_count}")
+        self._series, self._result = Series(stages, ear_count), result
+        self._ear_axis = (ear_count,) if ear_count > 1 else ()
+        self.delay_samples = self._series.delay_samples
+
+    def push(self, samples: ArrayLike) -> Floats:
+        """All that these 16 kHz samples complete."""
+        chunk = np.ascontiguousarray(samples, np.float32)
+        if chunk.shape[:-1] != self._ear_axis:
+            wanted = "shaped (2 ears, samples)" if self._ear_axis else "mono samples"
+            raise AudioError(f"a chunk must be {wanted}, not an array shaped {chunk.shape}")
+        check_samples(chunk)
+        return self._joined([self._series.push(piece) for piece in sound_pieces(chunk)])
+
+    def flush(self) -> Floats:
+        """The rest, once the input has ended."""
+        return self._joined([self._series.flush(*sound_pieces(np.zeros((*self._ear_axis, 0), np.float32)))])
+
+    def _joined(self, pieces: list[Ears]) -> Floats:
+        sides = [np.concatenate([getattr(block, self._result) for block in side]) for side in zip(*pieces, strict=True)]
+        return np.stack(sides) if self._ear_axis else sides[0]

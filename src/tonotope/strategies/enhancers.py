@@ -1,0 +1,119 @@
+"""Enhancers change band envelopes before the maxima are picked: CISE, CISF, the denoiser, and plain gains."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from tonotope.audio import Floats
+from tonotope.errors import ModelError
+from tonotope.maps import Map, check_same_analysis
+from tonotope.maps.analyses import FilterAnalysis
+from tonotope.models.model import Model
+from tonotope.models.shipped import CURRENT_DEFAULTS, find_model
+from tonotope.plumbing.files import PathLike
+from tonotope.stages import Block, EarStage, Running
+from tonotope.strategies import time_delay
+from tonotope.strategies.contrast import enhance_contrast
+from tonotope.strategies.gain_network import Denoiser
+
+# False, True for the default denoiser, or else a model: shipped, in a file, or loaded
+ModelSource = bool | PathLike | Model
+# From the sound of some frames and their envelopes to other envelopes, keeping its own state between calls
+Enhance = Callable[[Floats, Floats], Floats]
+
+
+class Enhancer(EarStage):
+    def __init__(self, map: Map, model: Model | None = None) -> None:
+        self.map, self.model = map, model
+
+    @abstractmethod
+    def start(self) -> Enhance: ...
+
+    def open_ear(self, ear: int) -> Running[Block]:
+        return _Enhancing(self.start())
+
+
+class _Enhancing(Running[Block]):
+    def __init__(self, enhance: Enhance) -> None:
+        self._enhance = enhance
+
+    def push(self, block: Block) -> Block:
+        assert block.envelopes is not None
+        return block._replace(envelopes=self._enhance(block.sound, block.envelopes))
+
+
+class BandGains(Enhancer):
+    def start(self) -> Enhance:
+        front_end = self.map.front_end
+        gains = np.float32(10 ** ((front_end.gain_db + np.array(front_end.band_gains_db or 0.0)) / 20))
+        return lambda _, envelopes: envelopes * gains
+
+
+class Contrast(Enhancer):
+    def start(self) -> Enhance:
+        analysis = self.map.analysis
+        assert isinstance(analysis, FilterAnalysis)
+        return lambda _, envelopes: enhance_contrast(envelopes, analysis.contrast)
+
+
+class TimeDelayFilter(Enhancer):
+    model: Model
+
+    def start(self) -> Enhance:
+        network = time_delay.TimeDelayNetwork(self.model)
+        return lambda _, envelopes: network.push(envelopes)
+
+
+class Denoising(Enhancer):
+    model: Model
+
+    def __init__(self, map: Map, model: Model) -> None:
+        super().__init__(map, model)
+        self._denoiser = Denoiser(model)
+
+    def start(self) -> Enhance:
+        return self._denoiser.stream(self.map).push
+
+
+def _plain(map: Map, source: ModelSource) -> list[Enhancer]:
+    if source is False:
+        return [BandGains(map)]
+    model = find_model(CURRENT_DEFAULTS.denoisers[map.strategy] if source is True else source)
+    denoising = Denoising(map, model)
+    _check_suits(model, map, "denoiser")
+    return [BandGains(map), denoising]
+
+
+def _cise(map: Map, source: ModelSource) -> list[Enhancer]:
+    if source is not False:
+        raise _has_its_own_way(map)
+    return [Contrast(map), BandGains(map)]
+
+
+def _cisf(map: Map, source: ModelSource) -> list[Enhancer]:
+    if source is True:
+        raise _has_its_own_way(map)
+    model = find_model(source or CURRENT_DEFAULTS.cisf)
+    if model.card.family != time_delay.FAMILY:
+        raise ModelError(f"a {model.card.family!r:.40} model is not a CISF network")
+    _check_suits(model, map, "cisf")
+    return [TimeDelayFilter(map, model), BandGains(map)]
+
+
+# Each strategy's enhancers, in order
+ENHANCERS: dict[str, Callable[[Map, ModelSource], list[Enhancer]]] = {
+    "ace": _plain,
+    "cis": _plain,
+    "cise": _cise,
+    "cisf": _cisf,
+}
+
+
+def _check_suits(model: Model, map: Map, trainer: str) -> None:
+    remedy = f"train one for this map with `tonotope train {trainer} --map`, and give it with --denoiser"
+    check_same_analysis(model.card.map, map, model.card.name, remedy)
+
+
+def _has_its_own_way(map: Map) -> ModelError:
+    return ModelError(f"{map.strategy} reduces noise in its own way; use --denoise with ace or cis")
