@@ -67,3 +67,18 @@ def test_audio_is_never_clipped_on_writing(tmp_path):
     with pytest.raises(tt.TonotopeError, match="would clip"):
         tt.write_audio(tmp_path / "a.wav", tone(440, 1.5))
     assert not list(tmp_path.iterdir())
+
+
+def test_two_ears_stay_apart_through_resampling_and_writing(tmp_path):
+    left, right = tone(500, 0.5), tone(1000, 0.25)
+    both = tt.Audio.from_ears(left, right.samples)
+    assert (both.samples.shape, both.duration_s, left.ears) == ((2, 8000), 0.5, (left,))
+    np.testing.assert_array_equal(both.resampled(48000).ears[1].samples, right.resampled(48000).samples)
+    for floats in (False, True):
+        tt.write_audio(tmp_path / "a.wav", both, floats=floats)
+        np.testing.assert_allclose(soundfile.read(tmp_path / "a.wav")[0].T, both.samples, atol=0 if floats else 2**-16)
+    assert len(left.resampled(8000).mono()) == 8000
+    with pytest.raises(tt.TonotopeError, match="STOI takes one ear"):
+        both.mono("STOI")
+    with pytest.raises(tt.TonotopeError, match="the right 4,000 at 8000 Hz"):
+        tt.Audio.from_ears(left, right.resampled(8000))

@@ -11,7 +11,8 @@ FULL_SCALE_SINE_DB_SPL = 95.0
 
 
 def level_gain_db(samples: Floats, map: Map) -> float:
-    """The gain that brings a whole recording to the map's level. Silence gets none."""
+    """The gain that brings a whole recording to the map's level. Silence gets none, and ears share one."""
+    samples = samples.ravel()
     peak = max(float(samples.max()), -float(samples.min()))
     if map.level == "none" or peak == 0:
         return 0.0
