@@ -83,7 +83,7 @@ def test_pulses_need_the_right_map(tmp_path):
 def test_matlab_layouts_and_round_trips(tmp_path, pattern):
     tt.write_mat(tmp_path / "a.mat", pattern)
     tt.write_deepace(tmp_path / "b.mat", pattern)
-    np.testing.assert_array_equal(scipy.io.loadmat(tmp_path / "a.mat")["magnitudes"], pattern.magnitudes.T)
+    np.testing.assert_array_equal(np.fmax(scipy.io.loadmat(tmp_path / "a.mat")["magnitudes"], -1), pattern.magnitudes.T)
     np.testing.assert_array_equal(scipy.io.loadmat(tmp_path / "b.mat")["lgf"], np.maximum(pattern.magnitudes, 0))
     for name in ("a.mat", "b.mat"):
         back = tt.read_pattern(tmp_path / name)

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from tonotope.cli.batch import refuse_overwriting
-from tonotope.cli.options import MapSource, Output, Seed
+from tonotope.cli.options import MapSource, Output, Overwrite, Seed
 from tonotope.cli.printing import say
-from tonotope.errors import TonotopeError, naming
 
 if TYPE_CHECKING:
     from tonotope.scenes.corpus import Corpus
@@ -53,6 +51,11 @@ class Split(StrEnum):
     TEST = "test"
 
 
+class SceneFormat(StrEnum):
+    WAV = "wav"
+    DEEPACE = "deepace"
+
+
 def scenes(
     output: Output,
     corpus: CorpusOptions,
@@ -61,28 +64,29 @@ def scenes(
     count: Count = 192,
     seed: Seed = 0,
     map: MapSource = None,
+    format: Annotated[
+        SceneFormat, Option(case_sensitive=False, help="noisy/ and clean/, or a mixture and target for DeepACE 2.0.")
+    ] = SceneFormat.WAV,
     list_only: Annotated[bool, Option("--list-only", help="Write scenes.csv and no audio.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Mix speech, noise and rooms into noisy/ and clean/ WAV files, listed in scenes.csv."""
     from tonotope.maps import load_map
+    from tonotope.plumbing.outputs import Outputs
+    from tonotope.scenes import deepace
     from tonotope.scenes.draw import draw_scenes
-    from tonotope.scenes.folder import scene_paths, write_scene
-    from tonotope.scenes.scene import write_scenes
-    from tonotope.strategies.strategy import Strategy
+    from tonotope.scenes.folder import Layout, WavPairs, write_folder
 
-    root, strategy = corpus.data or Path(), Strategy(load_map(map))
+    root, loaded = corpus.data or Path(), load_map(map)
+    layout: Layout
+    if format is SceneFormat.DEEPACE:
+        layout = deepace.DeepAceFolder(output, loaded if map else loaded.replace(rate_hz=deepace.RATE_HZ))
+    else:
+        layout = WavPairs(output, loaded)
     chosen = corpus.read_list(scene_list) if scene_list else draw_scenes(corpus.open(), split, count, seed)
-    outputs = [path for scene in chosen for path in scene_paths(scene, output)]
-    refuse_overwriting([scene_list, *(root / scene.speech for scene in chosen)], [output / "scenes.csv", *outputs])
-    scores: dict[str, float | None] = {}
-    for scene in chosen:
-        try:
-            with naming(f"scene {scene.id}"):
-                scores[scene.id] = None if list_only else write_scene(scene, root, output, strategy)
-        except TonotopeError as error:
-            say(f"error: {error}")
-    if scores:
-        write_scenes(output / "scenes.csv", [scene for scene in chosen if scene.id in scores], "uncoded_vstoi", scores)
-        say(f"wrote {len(scores)} scenes to {output}")
-    if len(scores) < len(chosen):
+    sources = {root / name for scene in chosen for name in (scene.speech, scene.noise)}
+    outputs = Outputs("scenes", overwrite, [scene_list, *sources])
+    if written := write_folder(chosen, root, output, None if list_only else layout, outputs):
+        say(f"wrote {written} scenes to {output}")
+    if written < len(chosen):
         raise typer.Exit(1)

@@ -1,31 +1,28 @@
 """MATLAB files: `magnitudes` as the Nucleus Toolbox lays them out, and DeepACE's `lgf`."""
 
 import math
-import zlib
 from pathlib import Path
 
 import numpy as np
 import scipy.io
 
 from tonotope.audio import MAX_SAMPLES
+from tonotope.devices import pulse_bands
 from tonotope.errors import MapError, PatternError, naming
+from tonotope.exchange.mat_files import READ_ERRORS, Listing, read_variables
 from tonotope.maps import Map
-from tonotope.pattern import FORMAT_VERSION, Origin, Pattern
+from tonotope.pattern import FORMAT_VERSION, OFF, Origin, Pattern
 from tonotope.plumbing.files import PathLike, atomic_path
 from tonotope.strategies.plain import imported_pattern
 
 _OURS = ("origin", "format_version", "frame_rate_hz", "band_centres_hz")
 _MAX_CELLS = 22 * MAX_SAMPLES // 16
-# SciPy's reader lets these through on a damaged file.
-_READ_ERRORS = (
-    scipy.io.matlab.MatReadError, zlib.error,
-    ArithmeticError, LookupError, MemoryError, OSError, TypeError, UnboundLocalError, ValueError,
-)  # fmt: skip
 
 
 def write_mat(path: PathLike, pattern: Pattern) -> None:
-    """`magnitudes`, bands x frames, with -1 where a band is not stimulated."""
-    _write(path, pattern, {"magnitudes": pattern.magnitudes.T.astype(np.float64)})
+    """`magnitudes`, bands x frames. Each frame has `maxima` numbers, with -1 for an idle pulse, and NaN elsewhere."""
+    has_slot = pulse_bands(pattern.magnitudes, pattern.map.maxima)
+    _write(path, pattern, {"magnitudes": np.where(has_slot, pattern.magnitudes, np.float64("nan")).T})
 
 
 def write_deepace(path: PathLike, pattern: Pattern) -> None:
@@ -37,17 +34,11 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
     """`lgf` is frames x bands, and any other matrix bands x frames. Other tools' files need `map`."""
     with naming(path), Path(path).open("rb") as file:
         try:
-            # Any bytes can pass for version 4, whose sizes SciPy would then trust.
-            if scipy.io.matlab.matfile_version(file)[0] != 1:
-                raise PatternError("not a MATLAB file of version 5 to 7; save it with the option -v7")
-            shapes = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file)}
-            name = _pattern_variable(shapes)
-            file.seek(0)
-            variables = scipy.io.loadmat(file, variable_names=[name, "origin", "format_version"])
+            variables = read_variables(file, _wanted_variables)
+            name, matrix = next(iter(variables.items()))
             version = int(np.ravel(variables.get("format_version", FORMAT_VERSION))[0])
             stored = "".join(np.ravel(variables.get("origin", "")))
-            matrix = np.asarray(variables[name])
-        except _READ_ERRORS as error:
+        except READ_ERRORS as error:
             raise PatternError(f"not a MATLAB file, or damaged ({error!s:.80})") from error
         if version > FORMAT_VERSION:
             raise PatternError(f"pattern format {version} is newer than this Tonotope; upgrade it")
@@ -69,7 +60,8 @@ def _write(path: PathLike, pattern: Pattern, matrix: dict[str, object]) -> None:
         scipy.io.savemat(file, matrix | dict(zip(_OURS, extras, strict=True)), do_compression=True)
 
 
-def _pattern_variable(shapes: dict[str, tuple[tuple[int, ...], str]]) -> str:
+def _wanted_variables(shapes: Listing) -> list[str]:
+    """The pattern's matrix first."""
     for name, (shape, _) in shapes.items():
         if math.prod(shape) > _MAX_CELLS:
             raise PatternError(f"{name!r:.40} is shaped {shape}, over the limit of {_MAX_CELLS:,} values")
@@ -78,7 +70,7 @@ def _pattern_variable(shapes: dict[str, tuple[tuple[int, ...], str]]) -> str:
     candidates = named or [name for name, shape in matrices.items() if min(shape) > 1]
     if len(candidates) != 1:
         raise PatternError(f"it must hold one matrix, or one named magnitudes or lgf, not {list(shapes)!r:.120}")
-    return candidates[0]
+    return candidates + [name for name in ("origin", "format_version") if name in shapes]
 
 
 def _as_frames(matrix: np.ndarray, name: str, band_count: int, is_ours: bool) -> np.ndarray:
@@ -88,4 +80,7 @@ def _as_frames(matrix: np.ndarray, name: str, band_count: int, is_ours: bool) ->
         raise PatternError(f"{name!r:.40} is shaped {matrix.shape}, not {layout} with {band_count} bands{hint}")
     if len(frames) == band_count > 1 and not is_ours:
         raise PatternError(f"{name!r:.40} is square, so frames cannot be told from bands; add a frame")
-    return frames
+    # NaN is the toolbox's mark for a band that was not selected, but in a network's output it is a failure.
+    if name == "lgf" or frames.dtype.kind != "f" or np.isnan(frames).all():
+        return frames
+    return np.asarray(np.fmax(frames, OFF))

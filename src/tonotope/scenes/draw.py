@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -47,7 +48,7 @@ def draw_scenes(corpus: Corpus, split: str, count: int, seed: int) -> list[Scene
 
     scenes: list[Scene] = []
     for utterance, noise, room, snr_db in zip(utterances, noises, rooms, snrs_db, strict=True):
-        latest_start = max(noise.start, noise.stop - _length_or_zero(utterance))
+        latest_start = max(noise.start, noise.stop - length_or_zero(utterance.path))
         start = int(rng.integers(noise.start, latest_start + 1))
         speech_azimuth, noise_azimuth = next(azimuth_pairs[room])
         name, speech = f"{split}{len(scenes):03d}", corpus.name_of(utterance.path)
@@ -69,10 +70,10 @@ def measured_azimuths(corpus: Corpus, room_name: str, wanted_deg: Sequence[float
     return measured
 
 
-def _length_or_zero(utterance: Utterance) -> int:
+def length_or_zero(speech: Path) -> int:
     """An unreadable recording is reported when its scene is rendered, where it spoils that scene alone."""
     try:
-        return audio_length(utterance.path)
+        return audio_length(speech)
     except AudioError:
         return 0
 
