@@ -4,19 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from tonotope.numerics.fft import frame_spectra, plan_fft, spectrum_buffer
+from tonotope.numerics.fft import band_magnitudes, plan_bands
 from tonotope.numerics.layers import dense_rows, pack_dense, to_bfloat16
 from tonotope.strategies.maxima import keep_largest, within_limits
 
 
-@pytest.mark.parametrize(("window_size", "size"), [(128, 128), (256, 512)])
-def test_fft_equals_numpys(window_size, size):
+@pytest.mark.parametrize(("window_size", "size", "hop"), [(128, 128, 2), (128, 128, 320), (256, 512, 18)])
+def test_fft_equals_numpys(window_size, size, hop):
     rng = np.random.default_rng(0)
-    signal, window = rng.standard_normal(1000).astype(np.float32), rng.random(window_size)
-    spectra = spectrum_buffer(plan := plan_fft(window, size))
-    frame_spectra(signal, 3, 18, 13, plan, spectra)
-    expected = np.fft.rfft([signal[3 + 18 * frame :][:window_size] * window for frame in range(13)], size)
-    np.testing.assert_allclose((spectra[:, 0] + 1j * spectra[:, 1]).T[:13], expected, atol=2e-5)
+    signal, window = rng.standard_normal(20 * hop + window_size + 1).astype(np.float32), rng.random(window_size)
+    spectra = np.fft.rfft([signal[hop * frame :][:window_size] * window for frame in range(21)], size)
+    bins = band_magnitudes(signal, hop, plan_bands(window, size, range(size // 2 + 2)))
+    np.testing.assert_allclose(bins, np.abs(spectra), atol=2e-5)
+    pairs = band_magnitudes(signal, hop, plan_bands(window, size, range(0, size // 2 + 1, 2), 3, vector_sum=True))
+    np.testing.assert_allclose(pairs, 3 * np.abs(spectra[:, 1::2] - spectra[:, :-1:2]), atol=1e-4)
 
 
 @given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 130))
@@ -35,7 +36,7 @@ def test_bfloat16_weights_round_to_eight_significant_bits():
         assert result[:3].tolist() == [1 + 1 / 128, -1, 3.140625] and result[3] == pytest.approx(1e-20, 2**-8, 0)
 
 
-@given(st.integers(1, 22), st.integers(1, 22), st.integers(0, 99))
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 99))
 def test_maxima_equal_a_stable_sort_so_that_higher_bands_win_ties(bands, maxima, seed):
     values = np.random.default_rng(seed).integers(0, 5, (30, bands)).astype(np.float32)
     expected = np.where(values >= 1, values, -1)

@@ -4,25 +4,27 @@ A frame's word is the shortest bit string whose every continuation lies in the c
 word is complete when its frame ends, and the decoder finds its length without being told.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.codecs.words import Bits
-from tonotope.numerics.compiling import inlined
+from tonotope.numerics.compiling import inlined, subroutine
+from tonotope.numerics.records import integer_records
 
-Registers = NDArray[np.int64]
+Coder = Any  # one record of `new_coders`
 Counts = NDArray[np.int32]
 
 _PRECISION = 30
 _HALF, _QUARTER = 1 << (_PRECISION - 1), 1 << (_PRECISION - 2)
 _COUNT_STEP, _COUNT_LIMIT = 4, 2048
 MAX_BITS_PER_DECISION = 13
-# What the registers hold. POSITION is where the next word starts, or the encoder's next bit goes.
-LOW, HIGH, PENDING, VALUE, POSITION = range(5)
 
 
-def new_registers() -> Registers:
-    return np.zeros(5, np.int64)
+def new_coders(count: int) -> NDArray[Any]:
+    """Each has an interval, bits that wait for it to settle, the value read ahead, and the place of its next bit."""
+    return integer_records(count, "low", "high", "pending", "value", "position")
 
 
 def new_counts(context_count: int) -> Counts:
@@ -31,18 +33,18 @@ def new_counts(context_count: int) -> Counts:
 
 
 @inlined
-def start_word(registers: Registers, bits: Bits, decoding: bool) -> None:
-    registers[LOW], registers[HIGH], registers[PENDING], registers[VALUE] = 0, 2 * _HALF - 1, 0, 0
+def start_word(coder: Coder, bits: Bits, decoding: bool) -> None:
+    coder.low, coder.high, coder.pending, coder.value = 0, 2 * _HALF - 1, 0, 0
     if decoding:
         for offset in range(_PRECISION):
-            registers[VALUE] = 2 * registers[VALUE] + _bit_at(bits, registers[POSITION] + offset)
+            coder.value = 2 * coder.value + _bit_at(bits, coder.position + offset)
 
 
-@inlined
-def code_decision(registers: Registers, bits: Bits, counts: Counts, context: int, decision: int) -> int:
+@subroutine
+def code_decision(coder: Coder, bits: Bits, counts: Counts, context: int, decision: int) -> int:
     """Write `decision`, or read and return one if it is -1."""
     decoding = decision < 0
-    low, high, value = registers[LOW], registers[HIGH], registers[VALUE]
+    low, high, value = coder.low, coder.high, coder.value
     zeros, ones = counts[context, 0], counts[context, 1]
     first_one = low + (high - low + 1) * zeros // (zeros + ones)
     if decoding:
@@ -54,39 +56,39 @@ def code_decision(registers: Registers, bits: Bits, counts: Counts, context: int
     while True:
         if high < _HALF or low >= _HALF:
             shift = _HALF if low >= _HALF else 0
-            _settle(registers, bits, int(low >= _HALF), decoding)
+            _settle(coder, bits, int(low >= _HALF), decoding)
         elif low >= _QUARTER and high < _HALF + _QUARTER:
             shift = _QUARTER
-            registers[PENDING] += 1
+            coder.pending += 1
         else:
             break
         low, high = 2 * (low - shift), 2 * (high - shift) + 1
         if decoding:
-            ahead = registers[POSITION] + registers[PENDING] + _PRECISION - 1
+            ahead = coder.position + coder.pending + _PRECISION - 1
             value = 2 * (value - shift) + _bit_at(bits, ahead)
-    registers[LOW], registers[HIGH], registers[VALUE] = low, high, value
+    coder.low, coder.high, coder.value = low, high, value
     return decision
 
 
 @inlined
-def end_word(registers: Registers, bits: Bits, decoding: bool) -> None:
+def end_word(coder: Coder, bits: Bits, decoding: bool) -> None:
     length, size, start = 0, 2 * _HALF, 2 * _HALF
-    while start + size - 1 > registers[HIGH]:
+    while start + size - 1 > coder.high:
         length, size = length + 1, size // 2
-        start = -(-registers[LOW] // size) * size
+        start = -(-coder.low // size) * size
     for digit in range(length):
-        _settle(registers, bits, (start >> (_PRECISION - 1 - digit)) & 1, decoding)
+        _settle(coder, bits, (start >> (_PRECISION - 1 - digit)) & 1, decoding)
 
 
 @inlined
-def _settle(registers: Registers, bits: Bits, bit: int, decoding: bool) -> None:
+def _settle(coder: Coder, bits: Bits, bit: int, decoding: bool) -> None:
     """One bit is certain, and with it the opposite bits that waited for it."""
     if not decoding:
-        bits[registers[POSITION]] = bit
-        for offset in range(registers[PENDING]):
-            bits[registers[POSITION] + 1 + offset] = 1 - bit
-    registers[POSITION] += 1 + registers[PENDING]
-    registers[PENDING] = 0
+        bits[coder.position] = bit
+        for offset in range(coder.pending):
+            bits[coder.position + 1 + offset] = 1 - bit
+    coder.position += 1 + coder.pending
+    coder.pending = 0
 
 
 @inlined

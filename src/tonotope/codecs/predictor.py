@@ -21,53 +21,65 @@ from tonotope.audio import Floats
 from tonotope.codecs.words import Indices
 from tonotope.errors import ModelError
 from tonotope.models.model import Model
-from tonotope.numerics.compiling import inlined, kernel
-from tonotope.numerics.lanes import WIDTH, Lanes, exp, load, maximum, minimum, multiply_add, store
-from tonotope.numerics.layers import Halves, aligned_zeros, dense, gru_update, pack_dense, to_bfloat16
+from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.elementary import Single, clip, exp, multiply_add
+from tonotope.numerics.layers import Halves, dense, gru_update, pack_dense, to_bfloat16
+from tonotope.numerics.rows import ROW_STEP, copy_row, pad_rows, padded_zeros
 from tonotope.strategies.loudness import LoudnessGrowth
 
-# Every vector of bands is padded to this size.
-BANDS = 2 * WIDTH
 LOWEST_ESTIMATE, HIGHEST_ESTIMATE = -1.0, 4.0
 LOWEST_LOG_SCALE, HIGHEST_LOG_SCALE = -6.0, 1.0
 LOG_SCALE_OFFSET, HEAD_GAIN, SLOPE_GAIN = -1.4, 0.5, 3.0
 # The word of a frame without stimulation
 EMPTY_WORD = 0
+# The order of the heads
+_MEAN, _LOG_SCALE, _DRIVE, _PRIORITY = range(4)
 
-# The running state is one array, which training records as it goes. These are the offsets of its parts. The GRU's
-# state is followed by three sets of gates: from its inputs, from itself, and from the earlier estimate alone.
-ESTIMATE, EARLIER_ESTIMATE, MEAN, SCALE, HEADS, HIDDEN = 0, 32, 64, 96, 128, 240
+
+class State(NamedTuple):
+    """Each part has a padded row for each link. Several links side by side read the weights only once."""
+
+    estimate: Floats
+    earlier_estimate: Floats
+    mean: Floats
+    scale: Floats
+    heads: Floats
+    hidden: Floats
+    # The GRU's gates in the present step, by their source
+    from_inputs: Floats
+    from_hidden: Floats
+    from_earlier: Floats
 
 
 class Predictor(NamedTuple):
     band_count: int
     hidden_size: int
-    codebook: Floats  # (words + 1, BANDS); the last row stands in for a lost word
-    carry: Floats  # (2, BANDS): how much of the last two estimates the mean keeps
+    codebook: Floats  # (words + 1, bands); the last row stands in for a lost word
+    carry: Floats  # (2, bands): how much of the last two estimates the mean keeps
     # The input layer takes the estimate, its slope, the codeword and a flag for a lost word. It is regrouped
     # like this so that little is left to do for each word that an encoder tries.
     from_estimate: Halves
     from_earlier: Halves
     from_word: Floats  # a table, (words + 1, gates)
     from_hidden: Halves
-    heads: Halves  # mean, log scale, drive and priority
+    heads: Halves
 
 
 def read_predictor(model: Model) -> Predictor:
     bands = model.card.map.band_count
     size = len(model.array("hidden.weights", None, None))
-    if size % WIDTH:
-        raise ModelError(f"a stream codec's size must be a multiple of {WIDTH}, not {size}")
+    if size % ROW_STEP:
+        raise ModelError(f"a stream codec's size must be a multiple of {ROW_STEP}, not {size}")
     codebook, (weights, bias) = model.array("codebook", None, bands), model.layer("inputs", 3 * bands + 1, 3 * size)
     of_estimate, of_slope, of_codeword, of_loss = np.split(weights, [bands, 2 * bands, 3 * bands])
-    from_word = aligned_zeros(len(codebook), 3 * size)
+    from_word = padded_zeros(len(codebook), 3 * size)
     from_word[:] = codebook @ of_codeword
     from_word[-1:] += of_loss
     return Predictor(
         bands,
         size,
-        pad_bands(codebook),
-        pad_bands(model.array("carry", 2, bands)),
+        pad_rows(codebook),
+        pad_rows(model.array("carry", 2, bands)),
         to_bfloat16(pack_dense(of_estimate + SLOPE_GAIN * of_slope, bias)),
         to_bfloat16(pack_dense(-SLOPE_GAIN * of_slope, np.zeros_like(bias))),
         from_word,
@@ -76,81 +88,83 @@ def read_predictor(model: Model) -> Predictor:
     )
 
 
-def pad_bands(values: Floats) -> Floats:
-    padded = aligned_zeros(len(values), BANDS)
-    padded[:, : values.shape[1]] = values
-    return padded
-
-
 def drive_scale(growth: LoudnessGrowth) -> tuple[float, float]:
     """drive = gain * sqrt(envelope) - offset. Gives the gain and the offset."""
     gain = 4 / math.sqrt(growth.saturation)
     return gain, gain * math.sqrt(growth.base)
 
 
-def new_states(predictor: Predictor, links: int = 1) -> Floats:
-    """One row a link. Training runs many side by side, which reads the weights only once."""
-    states = aligned_zeros(links, HIDDEN + 10 * predictor.hidden_size)
-    reset(predictor, states)
+def blank_states(predictor: Predictor, links: int) -> State:
+    bands, size = predictor.band_count, predictor.hidden_size
+    # A whole padded row can be read from the start of the last head.
+    widths = [*[bands] * 4, 3 * bands + predictor.codebook.shape[1], size, *[3 * size] * 3]
+    return State(*(padded_zeros(links, width) for width in widths))
+
+
+def new_states(predictor: Predictor, links: int = 1) -> State:
+    """Of links that have heard nothing yet."""
+    states = blank_states(predictor, links)
+    _predict_first(states, predictor.heads, predictor.carry, predictor.band_count)
     return states
 
 
-@kernel
-def reset(predictor: Predictor, states: Floats) -> None:
-    states[:] = 0
-    _predict(predictor, states)
+@in_place
+def _predict_first(states: State, heads: Halves, carry: Floats, band_count: int) -> None:
+    _predict(states, heads, carry, band_count, len(states.hidden))
 
 
 @inlined
-def advance(predictor: Predictor, states: Floats, words: Indices) -> None:
-    """Take in each link's word, or -1 for a lost one, and predict the next frame."""
-    recall(predictor, states)
-    take_words(predictor, states, words)
+def copy_state(source: State, source_link: int, target: State, target_link: int) -> None:
+    for part in range(len(source)):
+        copy_row(source[part], source_link, target[part], target_link)
 
 
 @inlined
-def recall(predictor: Predictor, states: Floats) -> None:
+def recall(predictor: Predictor, states: State) -> None:
     """The part of a step that does not depend on the word, so that an encoder's trials can share it."""
-    dense(states, HIDDEN, predictor.from_hidden, states, HIDDEN + 4 * predictor.hidden_size)
-    dense(states, ESTIMATE, predictor.from_earlier, states, HIDDEN + 7 * predictor.hidden_size)
+    dense(states.hidden, predictor.from_hidden, states.from_hidden, len(states.hidden))
+    dense(states.estimate, predictor.from_earlier, states.from_earlier, len(states.hidden))
 
 
 @inlined
-def take_words(predictor: Predictor, states: Floats, words: Indices) -> None:
-    size, codebook = predictor.hidden_size, predictor.codebook
-    for link, word in enumerate(words):
-        row = word if word >= 0 else len(codebook) - 1
-        for lane in (0, WIDTH):
-            at, codeword = link * states.shape[1] + lane, load(codebook, row * BANDS + lane)
-            estimate = multiply_add(load(states, SCALE + at), codeword, load(states, MEAN + at))
-            store(states, EARLIER_ESTIMATE + at, load(states, ESTIMATE + at))
-            store(states, ESTIMATE + at, minimum(maximum(estimate, LOWEST_ESTIMATE), HIGHEST_ESTIMATE))
-    dense(states, ESTIMATE, predictor.from_estimate, states, HIDDEN + size)
-    for link, word in enumerate(words):
-        hidden, row = link * states.shape[1] + HIDDEN, word if word >= 0 else len(codebook) - 1
-        for lane in range(0, 3 * size, WIDTH):
-            rest = load(states, hidden + 7 * size + lane) + load(predictor.from_word, row * 3 * size + lane)
-            store(states, hidden + size + lane, load(states, hidden + size + lane) + rest)
-        gru_update(states, hidden, hidden + size, hidden + 4 * size, size)
-    _predict(predictor, states)
+def take_words(predictor: Predictor, states: State, words: Indices) -> None:
+    """The rest of the step: take in the first links' words, with -1 for a lost one, and predict the next frame."""
+    for link in range(len(words)):
+        codeword = predictor.codebook[words[link]]
+        for band in range(len(codeword)):
+            estimate = multiply_add(states.scale[link, band], codeword[band], states.mean[link, band])
+            states.earlier_estimate[link, band] = states.estimate[link, band]
+            states.estimate[link, band] = clip(estimate, LOWEST_ESTIMATE, HIGHEST_ESTIMATE)
+    dense(states.estimate, predictor.from_estimate, states.from_inputs, len(words))
+    for link in range(len(words)):
+        from_word = predictor.from_word[words[link]]
+        for gate in range(len(from_word)):
+            states.from_inputs[link, gate] += states.from_earlier[link, gate] + from_word[gate]
+    gru_update(states.hidden, states.from_inputs, states.from_hidden, len(words))
+    _predict(states, predictor.heads, predictor.carry, predictor.band_count, len(words))
 
 
 @inlined
-def _predict(predictor: Predictor, states: Floats) -> None:
-    dense(states, HIDDEN, predictor.heads, states, HEADS)
-    for start in range(0, states.size, states.shape[1]):
-        for lane in (0, WIDTH):
-            at = start + lane
-            mean = multiply_add(load(states, ESTIMATE + at), load(predictor.carry, lane), load(states, HEADS + at))
-            mean = multiply_add(load(states, EARLIER_ESTIMATE + at), load(predictor.carry, BANDS + lane), mean)
-            log_scale = load(states, HEADS + predictor.band_count + at) + LOG_SCALE_OFFSET
-            store(states, MEAN + at, mean)
-            store(states, SCALE + at, exp(minimum(maximum(log_scale, LOWEST_LOG_SCALE), HIGHEST_LOG_SCALE)))
+def _predict(states: State, heads: Halves, carry: Floats, band_count: int, links: int) -> None:
+    dense(states.hidden, heads, states.heads, links)
+    for link in range(links):
+        for band in range(carry.shape[1]):
+            mean = multiply_add(
+                states.estimate[link, band], carry[0, band], _head(states.heads, band_count, link, _MEAN, band)
+            )
+            states.mean[link, band] = multiply_add(states.earlier_estimate[link, band], carry[1, band], mean)
+        for band in range(carry.shape[1]):
+            log_scale = _head(states.heads, band_count, link, _LOG_SCALE, band) + np.float32(LOG_SCALE_OFFSET)
+            states.scale[link, band] = exp(clip(log_scale, LOWEST_LOG_SCALE, HIGHEST_LOG_SCALE))
 
 
 @inlined
-def outputs(predictor: Predictor, states: Floats, at: int) -> tuple[Lanes, Lanes]:
-    """The drives and priorities of the bands from `at`, which counts from the start of the first link's row."""
-    estimate, heads = load(states, ESTIMATE + at), HEADS + 2 * predictor.band_count + at
-    drives = multiply_add(load(states, heads), HEAD_GAIN, estimate)
-    return drives, multiply_add(load(states, heads + predictor.band_count), HEAD_GAIN, estimate)
+def _head(heads: Floats, band_count: int, link: int, head: int, band: int) -> Single:
+    return heads[link, np.uintp(head * band_count + band)]
+
+
+@inlined
+def drive_and_priority(states: State, band_count: int, link: int, band: int) -> tuple[Single, Single]:
+    estimate = states.estimate[link, band]
+    drive = multiply_add(_head(states.heads, band_count, link, _DRIVE, band), HEAD_GAIN, estimate)
+    return drive, multiply_add(_head(states.heads, band_count, link, _PRIORITY, band), HEAD_GAIN, estimate)

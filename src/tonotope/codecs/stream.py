@@ -1,5 +1,7 @@
 """`stream-B`: B bits in every frame, from a codebook that a recurrent network moves and scales."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import JsonValue
 
@@ -7,29 +9,37 @@ from tonotope.audio import Floats
 from tonotope.codecs.concealment import gap_gain
 from tonotope.codecs.interface import IndexDecoder, IndexEncoder, TrainedCodec
 from tonotope.codecs.predictor import (
-    BANDS,
     EMPTY_WORD,
     Predictor,
-    advance,
+    State,
+    copy_state,
+    drive_and_priority,
     drive_scale,
     new_states,
-    outputs,
     read_predictor,
     recall,
-    reset,
+    take_words,
 )
 from tonotope.codecs.quantisers import index_bits
-from tonotope.codecs.word_costs import OFF_DRIVE
-from tonotope.codecs.word_search import TRIALS, Scratch, WordSearch, code_frame, new_scratch, read_word_search
+from tonotope.codecs.word_costs import OFF_DRIVE, Memory
+from tonotope.codecs.word_search import (
+    TRIALS,
+    Scratch,
+    WordSearch,
+    code_frame,
+    new_memory,
+    new_scratch,
+    read_word_search,
+)
 from tonotope.codecs.words import Indices
 from tonotope.maps import Map
 from tonotope.models.model import Model
-from tonotope.numerics.compiling import kernel
-from tonotope.numerics.lanes import WIDTH, load, maximum, store, where_less
-from tonotope.numerics.layers import with_slack
+from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.elementary import ZERO, Single, maximum
+from tonotope.numerics.ranking import DROPPED, drop_all_but_largest
+from tonotope.numerics.rows import padded_zeros
 from tonotope.pattern import OFF
-from tonotope.strategies.loudness import LoudnessGrowth, loudness_growth, magnitudes_of
-from tonotope.strategies.maxima import keep_largest
+from tonotope.strategies.loudness import LoudnessGrowth, compression, loudness_growth, magnitude_of
 
 FAMILY = "stream"
 # The search takes this many for each band of each codeword: the estimate, its error and its selection.
@@ -71,26 +81,48 @@ class StreamEncoder(IndexEncoder):
     def __init__(self, codec: StreamCodec) -> None:
         super().__init__(codec)
         self._codec = codec
-        self._state, self._scratch = new_states(codec.predictor), new_scratch(codec.predictor, codec.search)
+        self._state, self._memory = new_states(codec.predictor), new_memory(codec.predictor)
+        self._scratch = new_scratch(codec.predictor, codec.search)
 
     def indices(self, magnitudes: Floats) -> Indices:
-        codec = self._codec
-        return _encode(to_drives(magnitudes, codec.map), codec.predictor, codec.search, self._state, self._scratch)
+        codec, words = self._codec, np.empty(len(magnitudes), np.int64)
+        drives = to_drives(magnitudes, codec.map)
+        _encode(drives, codec.predictor, codec.search, self._state, self._memory, self._scratch, words)
+        return words
+
+
+class _Output(NamedTuple):
+    """How a decoder turns its state into magnitudes."""
+
+    maxima: int
+    frame_rate_hz: float
+    growth: LoudnessGrowth
+    drive_gain: Single
+    drive_offset: Single
+    # Working space, a padded row of bands each
+    priorities: Floats
+    magnitudes: Floats
 
 
 class StreamDecoder(IndexDecoder):
     def __init__(self, codec: StreamCodec) -> None:
         super().__init__(codec)
-        self._predictor, self._map, self._growth = codec.predictor, codec.map, loudness_growth(codec.map)
-        self._state = new_states(codec.predictor)
-        # The words missed in a row, and the last one heard
-        self._history = np.array([0, EMPTY_WORD])
+        map, growth = codec.map, loudness_growth(codec.map)
+        (gain, offset), (priorities, magnitudes) = drive_scale(growth), padded_zeros(2, map.band_count)
+        self._output = _Output(
+            map.maxima, float(map.frame_rate_hz), growth, np.float32(gain), np.float32(offset), priorities, magnitudes
+        )
+        self._predictor = codec.predictor
+        self._state, self._first_state = new_states(codec.predictor), new_states(codec.predictor)
+        self._missed_words, self._last_word = 0, EMPTY_WORD
 
     def frames(self, indices: Indices) -> Floats:
-        map, growth = self._map, self._growth
-        drives, priorities, gains = _decode(indices, self._predictor, self._state, self._history, map.frame_rate_hz)
-        selection = keep_largest(priorities, map.band_count, map.maxima, 0.0)
-        return _magnitudes(selection, drives, gains, growth, *drive_scale(growth))
+        frames = np.empty((len(indices), self._predictor.band_count), np.float32)
+        self._missed_words, self._last_word = _decode(
+            indices, self._predictor, self._state, self._first_state,
+            self._missed_words, self._last_word, self._output, frames,
+        )  # fmt: skip
+        return frames
 
 
 def to_drives(magnitudes: Floats, map: Map) -> Floats:
@@ -100,46 +132,43 @@ def to_drives(magnitudes: Floats, map: Map) -> Floats:
     return np.where(magnitudes < 0, np.float32(OFF_DRIVE), drives)
 
 
-@kernel
-def _encode(drives: Floats, predictor: Predictor, search: WordSearch, state: Floats, scratch: Scratch) -> Indices:
-    words = np.empty(len(drives), np.int64)
+@in_place
+def _encode(
+    drives: Floats, predictor: Predictor, search: WordSearch, state: State, memory: Memory, scratch: Scratch,
+    words: Indices,
+) -> None:  # fmt: skip
     for frame in range(len(drives)):
         recall(predictor, state)
-        words[frame] = code_frame(predictor, search, state, 0, scratch, drives[frame])
-    return words
+        words[frame] = code_frame(predictor, search, state, memory, 0, scratch, drives[frame])
 
 
-@kernel
+@in_place
 def _decode(
-    words: Indices, predictor: Predictor, state: Floats, history: Indices, frame_rate_hz: float
-) -> tuple[Floats, Floats, Floats]:
-    drives, priorities = np.empty((len(words), BANDS), np.float32), np.empty((len(words), BANDS), np.float32)
-    gains = np.empty(len(words), np.float32)
-    for frame, word in enumerate(words):
-        history[0], history[1] = (history[0] + 1, history[1]) if word < 0 else (0, word)
-        gain = gap_gain(history[0], frame_rate_hz)
+    words: Indices, predictor: Predictor, state: State, first_state: State,
+    missed_words: int, last_word: int, output: _Output, frames: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """Carries on from so many words missed in a row and the last one heard, and gives those two anew."""
+    for frame in range(len(words)):
+        missed_words, last_word = (missed_words + 1, last_word) if words[frame] < 0 else (0, words[frame])
+        gain = gap_gain(missed_words, output.frame_rate_hz)
         if gain > 0:
-            advance(predictor, state, words[frame : frame + 1])
+            recall(predictor, state)
+            take_words(predictor, state, words[frame : frame + 1])
         else:
             # After a long gap the state is no better than a newcomer's.
-            reset(predictor, state)
-        for lane in (0, WIDTH):
-            drive, priority = outputs(predictor, state, lane)
-            store(drives, frame * BANDS + lane, drive)
-            store(priorities, frame * BANDS + lane, priority)
-        gains[frame] = 0 if history[1] == EMPTY_WORD else gain
-    return drives, priorities, gains
+            copy_state(first_state, 0, state, 0)
+        _stimulate(state, output, ZERO if last_word == EMPTY_WORD else np.float32(gain), frames[frame])
+    return missed_words, last_word
 
 
-@kernel
-def _magnitudes(
-    selection: Floats, drives: Floats, gains: Floats, growth: LoudnessGrowth, drive_gain: float, drive_offset: float
-) -> Floats:
-    frames, bands = selection.shape
-    kept, magnitudes = with_slack(selection), np.empty(frames * bands + BANDS, np.float32)
-    for frame in range(frames):
-        for lane in (0, WIDTH):
-            root = (maximum(load(drives, frame * BANDS + lane), 0.0) + drive_offset) / drive_gain
-            faded = where_less(0.0, gains[frame], magnitudes_of(root * root, growth) * gains[frame], OFF)
-            store(magnitudes, frame * bands + lane, where_less(load(kept, frame * bands + lane), 0.0, OFF, faded))
-    return magnitudes[: frames * bands].reshape(frames, bands)
+@inlined
+def _stimulate(state: State, output: _Output, gain: Single, frame: Floats) -> None:
+    curve, priorities = compression(output.growth), output.priorities
+    for band in range(len(priorities)):
+        drive, priority = drive_and_priority(state, len(frame), 0, band)
+        root = (maximum(drive, ZERO) + output.drive_offset) / output.drive_gain
+        output.magnitudes[band] = magnitude_of(root * root, curve) * gain
+        priorities[band] = priority if band < len(frame) and priority >= ZERO and gain > ZERO else DROPPED
+    drop_all_but_largest(priorities, len(frame), output.maxima)
+    for band in range(len(frame)):
+        frame[band] = output.magnitudes[band] if priorities[band] >= ZERO else np.float32(OFF)

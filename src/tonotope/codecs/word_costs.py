@@ -4,23 +4,39 @@ The cost is the squared error, weighted by how much STOI would notice, plus a pr
 the wrong side of the selection's border.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tonotope.audio import Floats
-from tonotope.codecs.predictor import BANDS
 from tonotope.numerics.compiling import inlined
-from tonotope.numerics.lanes import WIDTH, Lanes, least, load, maximum, minimum, multiply_add, sqrt, store, where_less
-from tonotope.strategies.maxima import count_on
+from tonotope.numerics.elementary import ONE, ZERO, Single, clip, maximum, minimum, multiply_add
+from tonotope.numerics.ranking import count_reaching
 
 OFF_DRIVE = -1.0
-# An encoder's aims are one flat array with a value for each band in each of these parts. Two carry over between frames.
-WANTED, TARGET, OVER_WEIGHT, UNDER_WEIGHT, PRICE, WRONG_SIDE, _ENERGY, _ERROR, AIMS_SIZE = range(0, 9 * BANDS, BANDS)
+
+
+class Aims(NamedTuple):
+    """What one frame asks of its word. Each part is a padded row of bands."""
+
+    wanted: Floats  # the uncoded drives
+    target: Floats
+    over_weight: Floats  # on the squared error of an estimate over its target
+    under_weight: Floats
+    price: Floats  # of landing on the wrong side of the border
+    wrong_side: Floats  # 1 if that is above it, else -1
+
+
+class Memory(NamedTuple):
+    """What an encoder carries from frame to frame. Each part has a padded row of bands for each link."""
+
+    energy: Floats
+    error: Floats
 
 
 class Costs(NamedTuple):
-    """A model stores these as its `costs` weights, in this order."""
+    """A model stores these as its `costs` weights, in this order. Kernels take them as float32."""
 
     flat_weight: float
     relative_weight: float  # on a band's envelope over its recent RMS
@@ -41,46 +57,43 @@ class Costs(NamedTuple):
 
 
 @inlined
-def take_aim(aims: Floats, costs: Costs, importance: Floats, maxima: int, drive_offset: float) -> float:
-    """Fill in the aims from the WANTED drives, and give the border. Lanes without importance count for nothing."""
-    low, high = load(aims, WANTED), load(aims, WANTED + WIDTH)
-    is_full = count_on(low, high) >= maxima
-    ceiling = least(minimum(where_less(low, 0, np.inf, low), where_less(high, 0, np.inf, high))) if is_full else 0.0
-    border = float(max(ceiling - costs.border_gap, 0.0))
-    for lane in (0, WIDTH):
-        wanted, share, energy = load(aims, WANTED + lane), load(importance, lane), load(aims, _ENERGY + lane)
-        target = where_less(wanted, 0, ceiling - costs.off_margin, wanted)
+def take_aim(
+    aims: Aims, energy: Floats, error: Floats, costs: Costs, importance: Floats, maxima: int, drive_offset: Single
+) -> Single:
+    """Fill in the aims from the wanted drives, and give the border. The padding has no importance."""
+    ceiling, price_factor = ZERO, ONE
+    if count_reaching(aims.wanted, ZERO) >= maxima:
+        ceiling, price_factor = np.float32(np.inf), np.float32(costs.full_frame_price)
+        for band in range(len(importance)):
+            ceiling = minimum(aims.wanted[band] if aims.wanted[band] >= ZERO else ceiling, ceiling)
+    border = maximum(ceiling - costs.border_gap, ZERO)
+    for band in range(len(importance)):
+        is_on, share = aims.wanted[band] >= ZERO, importance[band]
+        target = aims.wanted[band] if is_on else ceiling - costs.off_margin
         root = maximum(target, border) + drive_offset
         envelope = root * root
         power = envelope * envelope
-        energy += costs.memory_rate * (where_less(wanted, 0, 0, power) + 1e-6 - energy)
-        recent = energy + 0.05 * power
+        energy[band] += costs.memory_rate * ((power if is_on else ZERO) + np.float32(1e-6) - energy[band])
+        recent = energy[band] + np.float32(0.05) * power
         weight = share * (
-            costs.flat_weight + envelope * (costs.relative_weight / sqrt(recent) + costs.stoi_weight / recent)
+            costs.flat_weight + envelope * (costs.relative_weight / math.sqrt(recent) + costs.stoi_weight / recent)
         )
         price = costs.selection_price + costs.stoi_price * share * power / recent
-        store(aims, _ENERGY + lane, energy)
-        store(aims, TARGET + lane, target + where_less(wanted, 0, 0, costs.error_feedback * load(aims, _ERROR + lane)))
-        store(aims, OVER_WEIGHT + lane, weight)
-        store(aims, UNDER_WEIGHT + lane, weight * where_less(wanted, 0, costs.undershoot_share, 1))
-        store(aims, PRICE + lane, price * where_less(0, share, costs.full_frame_price if is_full else 1.0, 0))
-        store(aims, WRONG_SIDE + lane, where_less(wanted, 0, 1, -1))
+        aims.target[band] = target + (costs.error_feedback * error[band] if is_on else ZERO)
+        aims.over_weight[band], aims.under_weight[band] = weight, weight if is_on else weight * costs.undershoot_share
+        aims.price[band] = price * price_factor if share > ZERO else ZERO
+        aims.wrong_side[band] = -ONE if is_on else ONE
     return border
 
 
 @inlined
-def wrongness(values: Lanes, border: float, slope: Lanes) -> Lanes:
+def wrongness(value: Single, border: Single, slope: Single) -> Single:
     """From -1/2 well on the right side of the border to 1/2 well on the wrong one."""
-    return minimum(maximum((values - border) * slope, -0.5), 0.5)
+    return clip((value - border) * slope, -0.5, 0.5)
 
 
 @inlined
-def carry_error(aims: Floats, costs: Costs, states: Floats, estimates_offset: int) -> None:
-    for lane in (0, WIDTH):
-        wanted = load(aims, WANTED + lane)
-        error = wanted - load(states, estimates_offset + lane)
-        store(
-            aims,
-            _ERROR + lane,
-            where_less(wanted, 0, 0, multiply_add(costs.error_decay, load(aims, _ERROR + lane), error)),
-        )
+def carry_error(error: Floats, wanted: Floats, estimate: Floats, decay: Single) -> None:
+    for band in range(len(error)):
+        carried = multiply_add(decay, error[band], wanted[band] - estimate[band])
+        error[band] = carried if wanted[band] >= ZERO else ZERO

@@ -1,15 +1,19 @@
 """STOI (Taal et al. 2011) and extended STOI (Jensen and Taal 2016), as pystoi 0.4.1 computes them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
 from tonotope.errors import ScoreError
 from tonotope.metrics import third_octaves
 from tonotope.metrics.correlation import SEGMENT_FRAMES, clipped_correlation, spectral_correlation
-from tonotope.metrics.third_octaves import WINDOW
+from tonotope.metrics.third_octaves import WINDOW, hops_at_10_khz, in_pieces
 
 _DYNAMIC_RANGE_DB = 40
 _QUIETEST_REFERENCE_DBFS = -85
+# A longer reference is resampled twice, so as not to be held twice.
+_HELD_SAMPLES = 1 << 22
 
 
 class StoiReference:
@@ -18,8 +22,8 @@ class StoiReference:
     def __init__(self, clean: Audio) -> None:
         samples = clean.resampled().samples
         self.sample_count = len(samples)
-        signal = third_octaves.resample_to_10_khz(samples)
-        energies = third_octaves.frame_energies(signal, WINDOW)
+        held = list(hops_at_10_khz(in_pieces(samples))) if len(samples) < _HELD_SAMPLES else None
+        energies = third_octaves.frame_energies(held or hops_at_10_khz(in_pieces(samples)))
         loudest = float(energies.max(initial=0))
         if len(energies) and loudest < 10 ** (_QUIETEST_REFERENCE_DBFS / 10) * float(WINDOW @ WINDOW):
             raise ScoreError(f"the reference is too silent to score (under {_QUIETEST_REFERENCE_DBFS} dBFS)")
@@ -30,17 +34,20 @@ class StoiReference:
                 f"the reference is too short to score: STOI needs 0.4 s that is not silent, "
                 f"and it has {sounding_s:.2f} s"
             )
-        self.envelopes = third_octaves.third_octave_envelopes(signal, self.kept_frames)
+        hops = held or hops_at_10_khz(in_pieces(samples))
+        self.envelopes = third_octaves.third_octave_envelopes(hops, self.kept_frames)
 
     def processed_envelopes(self, samples: Floats) -> Floats:
         """The envelopes of 16 kHz samples that are aligned with the reference."""
-        if len(samples) != self.sample_count:
+        return self.streamed_envelopes(in_pieces(samples), len(samples))
+
+    def streamed_envelopes(self, pieces: Iterable[Floats], sample_count: int) -> Floats:
+        if sample_count != self.sample_count:
             raise ScoreError(
                 f"the reference has another length: {self.sample_count} samples at {SAMPLE_RATE_HZ} Hz "
-                f"against {len(samples)}; both must be the same recording, aligned"
+                f"against {sample_count}; both must be the same recording, aligned"
             )
-        signal = third_octaves.resample_to_10_khz(samples)
-        return third_octaves.third_octave_envelopes(signal, self.kept_frames)
+        return third_octaves.third_octave_envelopes(hops_at_10_khz(pieces), self.kept_frames)
 
     def correlate(self, envelopes: Floats, extended: bool) -> float:
         correlate = spectral_correlation if extended else clipped_correlation

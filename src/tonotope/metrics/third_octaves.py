@@ -1,14 +1,18 @@
-"""STOI's front end: 10 kHz, silent frames removed, then 15 third-octave envelopes (Taal et al. 2011)."""
+"""STOI's front end: 10 kHz, silent frames removed, then 15 third-octave envelopes (Taal et al. 2011).
+
+Signals pass through in pieces, so that a long one is never copied whole.
+"""
 
 import functools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Floats
-from tonotope.numerics.compiling import kernel
-from tonotope.numerics.fft import FftPlan, frame_spectra, plan_fft, spectrum_buffer
-from tonotope.numerics.lanes import WIDTH, element, load, multiply_add, splat, sqrt, store, total
+from tonotope.numerics.compiling import in_place
+from tonotope.numerics.fft import band_magnitudes, plan_bands
+from tonotope.numerics.filters import BlockFilter, filter_blocks, plan_block_filter
 
 RATE_HZ = 10000
 FRAME = 256
@@ -20,8 +24,8 @@ EDGE_BINS = np.rint(150 * 2 ** ((np.arange(BAND_COUNT + 1) - 0.5) / 3) * FFT_SIZ
 
 # Resampling turns each block of 128 samples into 80, from a window that starts RESAMPLE_LEAD earlier.
 BLOCK_IN, BLOCK_OUT, RESAMPLE_LEAD = 128, 80, 64
-_PLAN = plan_fft(WINDOW, FFT_SIZE)
-_LANE_TAPS = 144
+_BANDS = plan_bands(WINDOW, FFT_SIZE, EDGE_BINS)
+_PIECE_SAMPLES = 1 << 16
 
 
 @functools.cache
@@ -37,87 +41,65 @@ def resampling_matrix() -> Floats:
 
 
 @functools.cache
-def _banded_matrix() -> tuple[Floats, NDArray[np.intp]]:
-    """The nonzero part of the resampling matrix for each set of lanes, and the row where it starts."""
-    parts = np.split(resampling_matrix(), BLOCK_OUT // WIDTH, axis=1)
-    starts = np.array([np.flatnonzero(part.any(axis=1))[0] for part in parts], np.intp)
-    return np.array([part[row : row + _LANE_TAPS] for part, row in zip(parts, starts, strict=True)]), starts
+def _resampler() -> BlockFilter:
+    return plan_block_filter(resampling_matrix())
 
 
-def resample_to_10_khz(samples: Floats) -> Floats:
-    """From 16 kHz."""
-    blocks = 8 * -(-len(samples) // (8 * BLOCK_IN))
-    padded = np.zeros((blocks + 1) * BLOCK_IN, np.float32)
-    padded[RESAMPLE_LEAD : RESAMPLE_LEAD + len(samples)] = samples
-    return _resample(padded, *_banded_matrix())[: -(-5 * len(samples) // 8)]
+def in_pieces(samples: Floats) -> Iterator[Floats]:
+    return (samples[start : start + _PIECE_SAMPLES] for start in range(0, len(samples), _PIECE_SAMPLES))
 
 
-def third_octave_envelopes(signal: Floats, kept_frames: NDArray[np.intp]) -> Floats:
-    """(frames, 16) envelopes of the kept frames joined by overlap-add. The last column is 0."""
-    return _envelopes(_join_frames(signal, kept_frames, WINDOW), _PLAN, EDGE_BINS)
+def hops_at_10_khz(pieces: Iterable[Floats]) -> Iterator[Floats]:
+    """From 16 kHz samples to arrays of (hops, HOP), in which each begins with the last hop of the one before.
+
+    Two neighbouring hops are a frame. As in pystoi, one that ends exactly on the last sample is left out.
+    """
+    waiting = np.zeros(0, np.float32)
+    for piece in _resampled(pieces):
+        waiting = np.concatenate([waiting, piece])
+        if (hops := (len(waiting) - 1) // HOP) > 1:
+            yield waiting[: hops * HOP].reshape(hops, HOP)
+            waiting = waiting[(hops - 1) * HOP :]
 
 
-@kernel
-def frame_energies(signal: Floats, window: Floats) -> Floats:
-    # As in pystoi, a frame that ends exactly on the last sample is left out.
-    energies = np.empty(max(0, (len(signal) - FRAME + HOP - 1) // HOP), np.float32)
-    for frame in range(len(energies)):
-        energy = splat(0.0)
-        for offset in range(0, FRAME, WIDTH):
-            windowed = load(signal, frame * HOP + offset) * load(window, offset)
-            energy = multiply_add(windowed, windowed, energy)
-        energies[frame] = total(energy)
-    return energies
+def _resampled(pieces: Iterable[Floats]) -> Iterator[Floats]:
+    waiting, size = [np.zeros(RESAMPLE_LEAD, np.float32)], RESAMPLE_LEAD
+    for piece in pieces:
+        if size >= _PIECE_SAMPLES:
+            signal = np.concatenate(waiting)
+            blocks = filter_blocks(signal, BLOCK_IN, _resampler())
+            waiting, size = [signal[len(blocks) * BLOCK_IN :]], size - len(blocks) * BLOCK_IN
+            yield blocks.reshape(-1)
+        waiting, size = [*waiting, piece], size + len(piece)
+    signal = np.concatenate([*waiting, np.zeros(2 * BLOCK_IN, np.float32)])
+    yield filter_blocks(signal, BLOCK_IN, _resampler()).reshape(-1)[: -(-5 * (size - RESAMPLE_LEAD) // 8)]
 
 
-@kernel
-def _resample(padded: Floats, weights: Floats, first_rows: NDArray[np.intp]) -> Floats:
-    blocks = len(padded) // BLOCK_IN - 1
-    resampled = np.empty(blocks * BLOCK_OUT, np.float32)
-    for block in range(0, blocks, 8):
-        for part in range(len(first_rows)):
-            start = block * BLOCK_IN + first_rows[part]
-            a = b = c = d = e = f = g = h = splat(0.0)
-            for tap in range(_LANE_TAPS):
-                row, at = load(weights, (part * _LANE_TAPS + tap) * WIDTH), start + tap
-                a = multiply_add(row, element(padded, at), a)
-                b = multiply_add(row, element(padded, at + BLOCK_IN), b)
-                c = multiply_add(row, element(padded, at + 2 * BLOCK_IN), c)
-                d = multiply_add(row, element(padded, at + 3 * BLOCK_IN), d)
-                e = multiply_add(row, element(padded, at + 4 * BLOCK_IN), e)
-                f = multiply_add(row, element(padded, at + 5 * BLOCK_IN), f)
-                g = multiply_add(row, element(padded, at + 6 * BLOCK_IN), g)
-                h = multiply_add(row, element(padded, at + 7 * BLOCK_IN), h)
-            for index, result in enumerate((a, b, c, d, e, f, g, h)):
-                store(resampled, (block + index) * BLOCK_OUT + part * WIDTH, result)
-    return resampled
+def frame_energies(pieces: Iterable[Floats]) -> Floats:
+    """From `hops_at_10_khz`."""
+    halves = (np.square(hops) @ np.square(WINDOW).reshape(2, HOP).T for hops in pieces)
+    return np.concatenate([np.zeros(0, np.float32), *(half[:-1, 0] + half[1:, 1] for half in halves)])
 
 
-@kernel
-def _join_frames(signal: Floats, kept_frames: NDArray[np.intp], window: Floats) -> Floats:
-    joined = np.zeros((len(kept_frames) + 1) * HOP, np.float32)
-    for position, frame in enumerate(kept_frames):
-        for offset in range(0, FRAME, WIDTH):
-            at = position * HOP + offset
-            piece = load(signal, frame * HOP + offset)
-            store(joined, at, multiply_add(piece, load(window, offset), load(joined, at)))
-    return joined
+def third_octave_envelopes(pieces: Iterable[Floats], kept_frames: NDArray[np.intp]) -> Floats:
+    """(frames, bands) envelopes of the kept frames of `hops_at_10_khz`, joined by overlap-add."""
+    envelopes, first_frame = [], 0
+    # The last whole hop of the joined signal, and one that still lacks the start of the next frame
+    waiting = np.zeros((1, HOP), np.float32)
+    for hops in pieces:
+        low, high = np.searchsorted(kept_frames, (first_frame, first_frame + len(hops) - 1))
+        joined = np.empty((len(waiting) + high - low, HOP), np.float32)
+        joined[: len(waiting)] = waiting
+        _join_frames(hops, kept_frames[low:high] - first_frame, WINDOW, joined[len(waiting) - 1 :])
+        envelopes.append(band_magnitudes(joined[:-1].reshape(-1), HOP, _BANDS))
+        waiting, first_frame = joined[-2:], first_frame + len(hops) - 1
+    return np.concatenate(envelopes)
 
 
-@kernel
-def _envelopes(signal: Floats, plan: FftPlan, edge_bins: NDArray[np.intp]) -> Floats:
-    frames = len(signal) // HOP - 2
-    envelopes = np.zeros((frames, WIDTH), np.float32)
-    spectra = spectrum_buffer(plan)
-    by_frame = np.empty(WIDTH, np.float32)
-    for first in range(0, frames, WIDTH):
-        count = min(WIDTH, frames - first)
-        frame_spectra(signal, first * HOP, HOP, count, plan, spectra)
-        for band in range(BAND_COUNT):
-            power = splat(0.0)
-            for part in range(2 * edge_bins[band], 2 * edge_bins[band + 1]):
-                power = multiply_add(load(spectra, part * WIDTH), load(spectra, part * WIDTH), power)
-            store(by_frame, 0, sqrt(power))
-            for frame in range(count):
-                envelopes[np.uintp(first + frame), band] = by_frame[frame]
-    return envelopes
+@in_place
+def _join_frames(hops: Floats, frames: NDArray[np.intp], window: Floats, joined: Floats) -> None:
+    for position in range(len(frames)):
+        for offset in range(HOP):
+            joined[position, offset] += hops[frames[position], offset] * window[offset]
+        for offset in range(HOP):
+            joined[position + 1, offset] = hops[frames[position] + 1, offset] * window[HOP + offset]

@@ -3,7 +3,7 @@
 from tonotope.audio import Audio, Floats
 from tonotope.metrics.stoi import StoiReference
 from tonotope.pattern import Origin, Pattern
-from tonotope.vocoders.sine import sine_samples
+from tonotope.vocoders.sine import sine_blocks
 
 
 class VstoiScorer:
@@ -17,13 +17,15 @@ class VstoiScorer:
 
     def both(self, pattern: Pattern) -> tuple[float, float]:
         """VSTOI and extended VSTOI, from one vocoding."""
-        envelopes = self.reference.processed_envelopes(sine_samples(pattern.magnitudes, pattern.origin))
+        envelopes = self._envelopes(pattern.magnitudes, pattern.origin)
         return self.reference.correlate(envelopes, False), self.reference.correlate(envelopes, True)
 
     def score_magnitudes(self, magnitudes: Floats, origin: Origin, extended: bool = False) -> float:
         """For training loops, which can't afford to validate a `Pattern` at every step."""
-        envelopes = self.reference.processed_envelopes(sine_samples(magnitudes, origin))
-        return self.reference.correlate(envelopes, extended)
+        return self.reference.correlate(self._envelopes(magnitudes, origin), extended)
+
+    def _envelopes(self, magnitudes: Floats, origin: Origin) -> Floats:
+        return self.reference.streamed_envelopes(sine_blocks(magnitudes, origin), origin.sample_count)
 
 
 def vstoi(clean: Audio, pattern: Pattern, extended: bool = False) -> float:

@@ -18,6 +18,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize, sigutils
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from tonotope.numerics.fingerprint import fingerprint
@@ -32,7 +33,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # All that loading needs. Numba's own cache would import its whole compiler here, and SciPy's BLAS.
+        rtsys.initialize(context)
         name = self._file_name(signature, context.codegen())
         for folder in _folders():
             try:

@@ -23,7 +23,8 @@ def _digest(content: bytes) -> str:
 @functools.cache
 def _toolkit_digest() -> str:
     """These files shape machine code without a kernel naming them, as in `a + b` on lanes."""
-    return _digest(b"".join(Path(__file__).with_name(name).read_bytes() for name in ("compiling.py", "lanes.py")))
+    names = ("compiling", "pipeline", "instructions", "lanes", "elementary")
+    return _digest(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in names))
 
 
 @functools.cache

@@ -73,7 +73,7 @@ class Denoising(Enhancer):
         self._denoiser = Denoiser(model)
 
     def start(self) -> Enhance:
-        return self._denoiser.stream(self.map).push
+        return self._denoiser.open(self.map).push
 
 
 def _plain(map: Map, source: ModelSource) -> list[Enhancer]:

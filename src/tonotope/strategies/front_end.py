@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps.parts import FrontEnd
 from tonotope.numerics.compiling import kernel
+from tonotope.numerics.filters import convolve
 from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
 
@@ -61,19 +62,8 @@ class RunningFrontEnd(Running[Block]):
         if self._settings.microphone != "none":
             extended = np.concatenate([self._microphone_history, signal])
             self._microphone_history = extended[len(signal) :]
-            signal = _filter(extended, microphone_taps())
+            signal = convolve(extended, microphone_taps())
         return _control_gain(signal, self._agc_peak_and_gain) if self._settings.agc else signal
-
-
-@kernel
-def _filter(extended: Floats, taps: NDArray[np.float64]) -> Floats:
-    """Unlike np.convolve, sums in one order whatever the chunk, so chunks give the same bits."""
-    filtered = np.zeros(len(extended) - len(taps) + 1)
-    for lag in range(len(taps)):
-        delayed, tap = extended[len(taps) - 1 - lag :], taps[lag]
-        for index in range(len(filtered)):
-            filtered[index] += tap * delayed[index]
-    return filtered.astype(np.float32)
 
 
 @kernel

@@ -2,16 +2,18 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.maps import Map
-from tonotope.numerics.compiling import inlined, kernel
-from tonotope.numerics.lanes import WIDTH, Lanes, exp, load, log, maximum, minimum, multiply_add, store, where_less
-from tonotope.numerics.layers import with_slack
+from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.elementary import ONE, ZERO, Single, exp, log, maximum, minimum, multiply_add
 from tonotope.pattern import OFF
+
+_OFF = np.float32(OFF)
 
 
 class LoudnessGrowth(NamedTuple):
@@ -23,11 +25,17 @@ class LoudnessGrowth(NamedTuple):
 
     def magnitudes(self, envelopes: Floats) -> Floats:
         """An envelope below the base level is not stimulated."""
-        return _compress(np.ascontiguousarray(envelopes, np.float32), self)
+        return self._apply(_compress, envelopes)
 
     def envelopes(self, magnitudes: Floats) -> Floats:
         """An unstimulated band gives 0, and magnitude 0 gives the base level."""
-        return _expand(np.ascontiguousarray(magnitudes, np.float32), self)
+        return self._apply(_expand, magnitudes)
+
+    def _apply(self, convert: Callable[..., None], values: Floats) -> Floats:
+        values = np.ascontiguousarray(values, np.float32)
+        converted = np.empty_like(values)
+        convert(values.reshape(-1), self, converted.reshape(-1))
+        return converted
 
 
 def loudness_growth(map: Map) -> LoudnessGrowth:
@@ -38,39 +46,50 @@ def loudness_growth(map: Map) -> LoudnessGrowth:
 @functools.cache
 def _solve_steepness(relative_base: float, q: float) -> float:
     """The steepness at which an input 10 dB under saturation gives 1 - q/100."""
-    from scipy.optimize import brentq
-
     ratio = (10**-0.5 - relative_base) / (1 - relative_base)
+    # Importing one of SciPy's root finders would take longer than most commands run.
+    low, high = math.exp(-20), math.exp(80)
+    for _ in range(64):
+        middle = math.sqrt(low * high)
+        is_too_steep = math.log1p(middle * ratio) / math.log1p(middle) > 1 - q / 100
+        low, high = (low, middle) if is_too_steep else (middle, high)
+    return low
 
-    def excess(log_steepness: float) -> float:
-        steepness = math.exp(log_steepness)
-        return math.log1p(steepness * ratio) / math.log1p(steepness) - (1 - q / 100)
 
-    return math.exp(brentq(excess, -20, 80))
+class Compression(NamedTuple):
+    """The numbers that `magnitude_of` needs, worked out ahead of a loop."""
+
+    base: Single
+    saturation: Single
+    slope: Single
+    full_scale: Single
 
 
 @inlined
-def magnitudes_of(envelopes: Lanes, growth: LoudnessGrowth) -> Lanes:
+def compression(growth: LoudnessGrowth) -> Compression:
+    slope, full_scale = growth.steepness / (growth.saturation - growth.base), math.log1p(growth.steepness)
+    return Compression(
+        np.float32(growth.base), np.float32(growth.saturation), np.float32(slope), np.float32(full_scale)
+    )
+
+
+@inlined
+def magnitude_of(envelope: Single, curve: Compression) -> Single:
     """An envelope under the base level gives 0 here."""
-    steep = maximum(envelopes - growth.base, 0.0) * (growth.steepness / (growth.saturation - growth.base))
-    magnitudes = minimum(log(steep + 1.0) / math.log1p(growth.steepness), 1.0)
-    return where_less(envelopes, growth.saturation, magnitudes, 1.0)
+    magnitude = minimum(log(maximum(envelope - curve.base, ZERO) * curve.slope + ONE) / curve.full_scale, ONE)
+    return magnitude if envelope < curve.saturation else ONE
 
 
-@kernel
-def _compress(envelopes: Floats, growth: LoudnessGrowth) -> Floats:
-    cells = with_slack(envelopes)
-    for at in range(0, envelopes.size, WIDTH):
-        store(cells, at, where_less(load(cells, at), growth.base, OFF, magnitudes_of(load(cells, at), growth)))
-    return cells[: envelopes.size].reshape(envelopes.shape)
+@in_place
+def _compress(envelopes: Floats, growth: LoudnessGrowth, magnitudes: Floats) -> None:
+    curve = compression(growth)
+    for index in range(len(envelopes)):
+        magnitudes[index] = _OFF if envelopes[index] < curve.base else magnitude_of(envelopes[index], curve)
 
 
-@kernel
-def _expand(magnitudes: Floats, growth: LoudnessGrowth) -> Floats:
-    size, cells = magnitudes.size, with_slack(magnitudes)
-    rate, scale = math.log1p(growth.steepness), (growth.saturation - growth.base) / growth.steepness
-    for at in range(0, size, WIDTH):
-        magnitude = load(cells, at)
-        envelope = multiply_add(exp(magnitude * rate) - 1.0, scale, growth.base)
-        store(cells, at, where_less(magnitude, 0.0, 0.0, envelope))
-    return cells[:size].reshape(magnitudes.shape)
+@in_place
+def _expand(magnitudes: Floats, growth: LoudnessGrowth, envelopes: Floats) -> None:
+    rate, scale = np.float32(math.log1p(growth.steepness)), (growth.saturation - growth.base) / growth.steepness
+    for index in range(len(magnitudes)):
+        envelope = multiply_add(exp(magnitudes[index] * rate) - ONE, scale, growth.base)
+        envelopes[index] = ZERO if magnitudes[index] < ZERO else envelope

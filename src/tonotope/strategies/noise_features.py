@@ -1,15 +1,13 @@
 """What the denoiser sees: the recent spectrum against its running mean, and the band envelopes."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.compiling import kernel
-from tonotope.numerics.fft import FftPlan, frame_spectra, plan_fft, spectrum_buffer
-from tonotope.numerics.lanes import WIDTH, load, multiply_add, splat, store
+from tonotope.numerics.compiling import in_place
+from tonotope.numerics.elementary import log, multiply_add
+from tonotope.numerics.fft import band_magnitudes, plan_bands
 
 # Trained weights depend on every constant here.
 _STEP_S = 0.0065
@@ -20,16 +18,6 @@ _WINDOW = np.concatenate([np.hanning(2 * (_FFT_SIZE - _FALL))[: _FFT_SIZE - _FAL
 # Single bins up to 1.4 kHz, then ever wider groups.
 _EDGE_BINS = np.concatenate([np.arange(2, 45), np.rint(np.geomspace(45, 250, 30))]).astype(np.intp)
 _SPECTRUM_SIZE = len(_EDGE_BINS) - 1
-
-
-class _Design(NamedTuple):
-    plan: FftPlan
-    edge_bins: NDArray[np.intp]
-    hop_samples: int
-    step_frames: int
-    power_scale: float
-    base_level: float
-    mean_steps: float
 
 
 def step_frames(map: Map) -> int:
@@ -45,12 +33,11 @@ class NoiseFeatures:
     """The running state of one signal's features."""
 
     def __init__(self, map: Map) -> None:
-        full_scale = 10 ** (map.gain_db / 20) / (map.base_level * _WINDOW.sum() / 2)
-        mean_steps = _MEAN_S * SAMPLE_RATE_HZ / (map.hop_samples * step_frames(map))
-        self._design = _Design(
-            plan_fft(_WINDOW, _FFT_SIZE), _EDGE_BINS, map.hop_samples, step_frames(map),
-            float(full_scale**2), float(map.base_level), mean_steps,
-        )  # fmt: skip
+        full_scale = 10 ** (map.front_end.gain_db / 20) / (map.loudness.base_level * _WINDOW.sum() / 2)
+        self._bands = plan_bands(_WINDOW, _FFT_SIZE, _EDGE_BINS, full_scale)
+        self._hop_samples, self._step_frames = map.hop_samples, step_frames(map)
+        self._base_level = map.loudness.base_level
+        self._mean_steps = _MEAN_S * SAMPLE_RATE_HZ / (map.hop_samples * step_frames(map))
         self._history = np.zeros(_FFT_SIZE, np.float32)
         self._mean = np.zeros(_SPECTRUM_SIZE)
         self._band_energies = np.zeros(map.band_count)
@@ -60,48 +47,38 @@ class NoiseFeatures:
         """One row for each step among these frames, from nothing later than the step's own frame."""
         signal = np.concatenate([self._history, samples])
         self._history = signal[len(samples) :]
-        rows = _features(signal, envelopes, self.frames_seen, self._design, self._mean, self._band_energies)
+        hop, stride, seen = self._hop_samples, self._step_frames, self.frames_seen
+        spectra = band_magnitudes(signal[(-seen % stride + 1) * hop :], stride * hop, self._bands)
+        rows = np.empty((len(spectra), _SPECTRUM_SIZE + 2 * len(self._band_energies)), np.float32)
+        _spectrum_features(spectra, -(-seen // stride), self._mean_steps, self._mean, rows)
+        _envelope_features(envelopes, seen, stride, float(self._base_level), self._band_energies, rows)
         self.frames_seen += len(envelopes)
         return rows
 
 
-@kernel
-def _features(
-    signal: Floats,
-    envelopes: Floats,
-    frames_seen: int,
-    design: _Design,
-    mean: NDArray[np.float64],
-    band_energies: NDArray[np.float64],
-) -> Floats:
-    frames, band_count = envelopes.shape
-    stride, size = design.step_frames, len(mean)
-    first_frame = -frames_seen % stride
-    steps = (frames - first_frame + stride - 1) // stride
-    rows = np.empty((steps, size + 2 * band_count), np.float32)
+@in_place
+def _spectrum_features(
+    spectra: Floats, steps_seen: int, mean_steps: float, mean: NDArray[np.float64], rows: Floats
+) -> None:
+    for step in range(len(spectra)):
+        rate = 1 / min(steps_seen + step + 1, mean_steps)
+        for group in range(len(mean)):
+            level = log(multiply_add(spectra[step, group], spectra[step, group], 1e-4))
+            mean[group] += (level - mean[group]) * rate
+            rows[step, group] = 0.4 * (level - mean[group])
 
-    spectra, powers = spectrum_buffer(design.plan), np.empty((size, WIDTH), np.float32)
-    for first in range(0, steps, WIDTH):
-        count, start = min(WIDTH, steps - first), (first_frame + first * stride + 1) * design.hop_samples
-        frame_spectra(signal, start, stride * design.hop_samples, count, design.plan, spectra)
-        for group in range(size):
-            power = splat(0.0)
-            for part in range(2 * design.edge_bins[group], 2 * design.edge_bins[group + 1]):
-                power = multiply_add(load(spectra, part * WIDTH), load(spectra, part * WIDTH), power)
-            store(powers, group * WIDTH, multiply_add(power, design.power_scale, 1e-4))
-        for step in range(count):
-            steps_seen = (frames_seen + first_frame) // stride + first + step + 1
-            for group in range(size):
-                level = np.log(powers[group, step])
-                mean[group] += (level - mean[group]) / min(steps_seen, design.mean_steps)
-                rows[first + step, group] = 0.4 * (level - mean[group])
 
-    for frame in range(frames):
+@in_place
+def _envelope_features(
+    envelopes: Floats, frames_seen: int, stride: int, base_level: float, energies: NDArray[np.float64], rows: Floats
+) -> None:
+    """Each band's energy in a step's own frame, and its mean since the step before."""
+    band_count, scale, share = len(energies), 1 / base_level, 1 / stride
+    for frame in range(len(envelopes)):
         for band in range(band_count):
-            energy = (envelopes[frame, band] / design.base_level) ** 2 + 1e-3
-            band_energies[band] += energy / stride
-            if (frames_seen + frame) % stride == 0:
-                rows[frame // stride, size + band] = 0.3 * np.log(energy)
-                rows[frame // stride, size + band_count + band] = 0.3 * np.log(band_energies[band])
-                band_energies[band] = 0
-    return rows
+            energies[band] += ((envelopes[frame, band] * scale) ** 2 + 1e-3) * share
+        if (frames_seen + frame) % stride == 0:
+            latest, means = rows[frame // stride, _SPECTRUM_SIZE:], rows[frame // stride, -band_count:]
+            for band in range(band_count):
+                latest[band] = 0.3 * log(np.float32((envelopes[frame, band] * scale) ** 2 + 1e-3))
+                means[band], energies[band] = 0.3 * log(np.float32(energies[band])), 0

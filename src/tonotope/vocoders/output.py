@@ -1,11 +1,10 @@
 """The fixed output gain and the limiter."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.compiling import kernel
+from tonotope.numerics.compiling import in_place
 
 CEILING = 0.98
 # The amplitude of a band at saturation. Speech then seldom meets the limiter.
@@ -18,18 +17,20 @@ class OutputStage:
 
     def __init__(self, map: Map) -> None:
         self._gain = _SATURATED_AMPLITUDE / map.saturation_level
-        self._peak = np.array([CEILING])
+        self._peak = CEILING
 
     def push(self, samples: Floats) -> Floats:
-        return _limit(samples, self._gain, self._peak)
+        limited = np.empty(len(samples), np.float32)
+        self._peak = _limit(samples, self._gain, self._peak, limited)
+        return limited
 
 
-@kernel
-def _limit(samples: Floats, gain: float, state: NDArray[np.float64]) -> Floats:
-    limited, peak = np.empty(len(samples), np.float32), state[0]
+@in_place
+def _limit(samples: Floats, gain: float, peak: float, limited: Floats) -> float:
     for index in range(len(samples)):
         value = samples[index] * gain
-        peak = max(abs(value), peak * _RELEASE, CEILING)
-        limited[index] = value * (CEILING / peak)
-    state[0] = peak
-    return limited
+        if peak > CEILING or abs(value) > CEILING:
+            peak = max(abs(value), peak * _RELEASE, CEILING)
+            value *= CEILING / peak
+        limited[index] = value
+    return peak

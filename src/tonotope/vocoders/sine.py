@@ -1,46 +1,55 @@
 """The sine vocoder behind VSTOI: each band's envelope on a tone at its centre."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.compiling import kernel
-from tonotope.numerics.lanes import WIDTH, load, store
-from tonotope.numerics.layers import dense_rows, pack_dense, with_slack
+from tonotope.numerics.layers import dense_windows, pack_dense
 from tonotope.pattern import Origin
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.vocoders.frames import Synthesiser
+from tonotope.vocoders.tones import Tones
 
-_BLOCK_FRAMES = 32
-
-
-class _Carriers(NamedTuple):
-    hop_samples: int
-    pieces: Floats  # each band's cosine and sine over one hop, fading out, then fading in
-    turn: NDArray[np.float64]  # the cosine and sine of each band's phase step over one hop
+# Keeps the arrays of each step in the processor's cache.
+_BLOCK_FRAMES = 1024
 
 
 class SineSynthesiser(Synthesiser):
+    """A hop is a weighted sum of fixed pieces: the last frame's tones fading out, and this one's fading in."""
+
     def __init__(self, centres_hz: tuple[float, ...], hop_samples: int, delay_samples: int) -> None:
         super().__init__(hop_samples, delay_samples)
-        self._carriers = _design_carriers(centres_hz, hop_samples)
-        start = -2 * np.pi * np.array(centres_hz) * delay_samples / SAMPLE_RATE_HZ
-        self._phasors = np.array([np.cos(start), np.sin(start)])
+        self._pieces = _design_pieces(centres_hz, hop_samples)
+        self._tones = Tones(centres_hz, hop_samples, -delay_samples)
+        self._last: Floats | None = None
 
     def _render(self, envelopes: Floats, previous: Floats, position: int) -> Floats:
-        return _synthesise(envelopes, previous, self._carriers, self._phasors)
+        samples = np.empty((len(envelopes), self.hop_samples), np.float32)
+        for first in range(0, len(envelopes), _BLOCK_FRAMES):
+            block = envelopes[first : first + _BLOCK_FRAMES]
+            amounts = np.empty((len(block) + 1, 2 * len(previous)), np.float32)
+            amounts[:1] = self._tones.amounts(previous[None]) if self._last is None else self._last
+            self._last = self._tones.amounts(block, amounts[1:])[-1:]
+            samples[first : first + _BLOCK_FRAMES] = dense_windows(amounts, self._pieces)[:, : self.hop_samples]
+        return samples.reshape(-1)
+
+
+def sine_blocks(magnitudes: Floats, origin: Origin) -> Iterator[Floats]:
+    """The plain sine vocoder's output, with no output gain and no limiter, a piece at a time."""
+    map, missing = origin.map, origin.sample_count
+    synthesiser, growth = SineSynthesiser(_centres_hz(map), map.hop_samples, origin.delay_samples), loudness_growth(map)
+    for first in range(0, len(magnitudes), _BLOCK_FRAMES):
+        samples = synthesiser.push(growth.envelopes(magnitudes[first : first + _BLOCK_FRAMES]))[:missing]
+        missing -= len(samples)
+        yield samples
+    yield synthesiser.flush()[:missing]
 
 
 def sine_samples(magnitudes: Floats, origin: Origin) -> Floats:
-    """The plain sine vocoder's output, with no output gain and no limiter."""
-    map = origin.map
-    synthesiser = SineSynthesiser(_centres_hz(map), map.hop_samples, origin.delay_samples)
-    body = synthesiser.push(loudness_growth(map).envelopes(magnitudes))
-    return np.concatenate([body, synthesiser.flush()])[: origin.sample_count]
+    return np.concatenate(list(sine_blocks(magnitudes, origin)))
 
 
 @functools.lru_cache(maxsize=32)
@@ -49,40 +58,8 @@ def _centres_hz(map: Map) -> tuple[float, ...]:
 
 
 @functools.lru_cache(maxsize=32)
-def _design_carriers(centres_hz: tuple[float, ...], hop_samples: int) -> _Carriers:
-    steps = 2 * np.pi * np.array(centres_hz) / SAMPLE_RATE_HZ
-    angles, ramp = np.outer(steps, np.arange(hop_samples)), np.arange(hop_samples) / hop_samples
-    pieces = np.vstack([wave(angles) * fade for fade in (1 - ramp, ramp) for wave in (np.cos, np.sin)])
-    turn = np.array([np.cos(steps * hop_samples), np.sin(steps * hop_samples)])
-    return _Carriers(hop_samples, pack_dense(pieces, np.zeros(hop_samples)), turn)
-
-
-@kernel
-def _synthesise(envelopes: Floats, previous: Floats, carriers: _Carriers, phasors: NDArray[np.float64]) -> Floats:
-    """A hop is a weighted sum of fixed pieces. Advances `phasors`, each carrier's cosine and sine."""
-    frames, bands = envelopes.shape
-    hop, cells, before = carriers.hop_samples, with_slack(envelopes), with_slack(previous)
-    turn_cosines, turn_sines, cosines, sines = carriers.turn[0], carriers.turn[1], phasors[0], phasors[1]
-    samples = np.empty(frames * hop + len(carriers.pieces) * WIDTH, np.float32)
-    phases = np.zeros((2, _BLOCK_FRAMES, 2 * WIDTH), np.float32)
-    amounts = np.zeros((_BLOCK_FRAMES, 3 * bands + 2 * WIDTH), np.float32)
-    for first in range(0, frames, _BLOCK_FRAMES):
-        count = min(_BLOCK_FRAMES, frames - first)
-        for row in range(count):
-            for band in range(bands):
-                cosine, sine = cosines[band], sines[band]
-                phases[0, row, band], phases[1, row, band] = sine, cosine
-                cosines[band] = cosine * turn_cosines[band] - sine * turn_sines[band]
-                sines[band] = sine * turn_cosines[band] + cosine * turn_sines[band]
-        for row in range(count):
-            for part in range(4):
-                frame = first + row - 1 + part // 2
-                for lane in (0, WIDTH):
-                    envelope = load(cells, frame * bands + lane) if frame >= 0 else load(before, lane)
-                    phase = load(phases, (part % 2 * _BLOCK_FRAMES + row) * 2 * WIDTH + lane)
-                    store(amounts, row * amounts.shape[1] + part * bands + lane, envelope * phase)
-        hops = dense_rows(amounts[:count], carriers.pieces, False)
-        for row in range(count):
-            for lane in range(0, hops.shape[1], WIDTH):
-                store(samples, (first + row) * hop + lane, load(hops, row * hops.shape[1] + lane))
-    return samples[: frames * hop]
+def _design_pieces(centres_hz: tuple[float, ...], hop_samples: int) -> Floats:
+    steps, offsets = 2 * np.pi * np.array(centres_hz) / SAMPLE_RATE_HZ, np.arange(hop_samples)
+    fades = (offsets, 1 - offsets / hop_samples), (offsets - hop_samples, offsets / hop_samples)
+    pieces = [wave(np.outer(steps, times)) * fade for times, fade in fades for wave in (np.cos, np.sin)]
+    return pack_dense(np.vstack(pieces), np.zeros(hop_samples))

@@ -1,0 +1,86 @@
+"""The largest values of a row, found by counting. Unlike a sort, that has no branches to mispredict."""
+
+import numpy as np
+
+from tonotope.audio import Floats
+from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.elementary import ZERO, Single
+from tonotope.numerics.lanes import (
+    LANE_NUMBERS,
+    WIDTH,
+    element,
+    least,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where_less,
+)
+from tonotope.numerics.rows import padded_size, padded_zeros
+
+DROPPED = np.float32(-1)
+
+
+@inlined
+def count_reaching(values: Floats, floor: Single) -> Single:
+    """How many values of a padded row are at least `floor`."""
+    counts = splat(0.0)
+    for at in range(0, len(values), WIDTH):
+        counts = where_less(load(values, at), floor, counts, counts + 1.0)
+    return total(counts)
+
+
+@inlined
+def border_of_largest(values: Floats, size: int, count: int) -> tuple[Single, Single]:
+    """The least of a row's `count` largest, and the next value down. The padding after `size` must be lower still."""
+    kept, dropped = splat(np.inf), splat(-np.inf)
+    for at in range(0, len(values), WIDTH):
+        own, rank = load(values, at), splat(0.0)
+        for rival in range(size):
+            rank = where_less(own, element(values, rival), rank + 1.0, rank)
+        kept = minimum(where_less(rank, count, own, np.inf), kept)
+        dropped = maximum(where_less(rank, count, -np.inf, own), dropped)
+    return least(kept), -least(0.0 - dropped)
+
+
+@inlined
+def drop_all_but_largest(values: Floats, size: int, count: int) -> None:
+    """In a padded row whose values are at least 0 or DROPPED already. In a tie the later one stays."""
+    if count_reaching(values, ZERO) > count:
+        border = border_of_largest(values, size, count)[0]
+        surplus = count_reaching(values, border) - count
+        for at in range(0, len(values), WIDTH):
+            store(values, at, where_less(load(values, at), border, DROPPED, load(values, at)))
+        # Only a tie at the border leaves too many.
+        for column in range(size if surplus > 0 else 0):
+            if surplus > 0 and values[column] == border:
+                values[column], surplus = DROPPED, surplus - 1
+
+
+def keep_largest_of_rows(values: Floats, size: int, count: int, floor: float) -> Floats:
+    """The first `size` columns, with DROPPED for all but each row's `count` largest that reach `floor` >= 0."""
+    rows, step = values.shape
+    if not 0 < size <= step:
+        raise ValueError(f"rows of {step} values have no {size} columns")
+    # Whole lanes are read and written from the start of each row, and so past the end of the last.
+    cells, kept = np.empty(values.size + WIDTH, np.float32), np.empty(rows * size + padded_size(size), np.float32)
+    cells[: values.size].reshape(values.shape)[:], cells[values.size :] = values, 0
+    _keep_largest(cells, rows, step, int(size), int(count), float(floor), padded_zeros(size), kept)
+    return kept[: rows * size].reshape(rows, size)
+
+
+@in_place
+def _keep_largest(
+    cells: Floats, rows: int, step: int, size: int, count: int, floor: float, eligible: Floats, kept: Floats
+) -> None:
+    for row in range(rows):
+        for at in range(0, size, WIDTH):
+            # Whatever is not a column, is under the floor or is NaN drops out here.
+            values = maximum(load(cells, row * step + at), DROPPED)
+            values = where_less(values, floor, DROPPED, values)
+            store(eligible, at, where_less(load(LANE_NUMBERS, 0), size - at, values, DROPPED))
+        drop_all_but_largest(eligible, size, count)
+        for at in range(0, size, WIDTH):
+            store(kept, row * size + at, load(eligible, at))
