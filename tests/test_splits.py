@@ -108,9 +108,9 @@ def test_an_unclear_layout_asks_for_a_manifest(tmp_path, names, cause):
         open_corpus(speech=lay_out(tmp_path, *names)).utterances("dev")
 
 
-def test_a_manifest_needs_no_splits_and_may_not_mix_them(tmp_path):
+def test_a_manifest_may_not_mix_its_splits(tmp_path):
     manifest = tmp_path / "manifest.csv"
-    manifest.write_text("path,speaker\na.wav,ann\nb.wav,bob\nc.wav,cy\n./c.wav,cy")
+    manifest.write_text("path,speaker,split\na.wav,ann,train\nb.wav,bob,Valid\nc.wav,cy,test\n./c.wav,cy,test")
     assert sorted(u.split for u in find_speech(tmp_path)) == sorted(SPLITS)
     for row, cause in (("b.wav,Ann,test", "'Ann' is in both train and test"), ("./a.wav,bob,test", "stands twice")):
         manifest.write_text(f"path,speaker,split\na.wav,ann,train\n{row}")

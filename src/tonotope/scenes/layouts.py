@@ -22,7 +22,7 @@ _SPLIT_FOLDER = re.compile(
 )
 _PLAIN_FOLDER = re.compile(r"wavs?\d*|flac|audio|clips|clean|speech|data|recordings", re.IGNORECASE)
 # LibriSpeech, LibriTTS, and VoiceBank or VCTK. The first must not take a date for a talker.
-_TALKER_IN_FILE_NAME = re.compile(r"(\d+)-\d+-0\d{3}|(\d+)_\d+_\d{6}_\d{6}|(p\d{3}|s5)_\d{3}(?:_mic\d)?")
+_TALKER_IN_FILE_NAME = re.compile(r"(\d+)-\d+-0\d{3}|(\d+)_\d+_\d{6}_\d{6}|(p[23]\d\d|s5)_\d{3}(?:_mic\d)?")
 _TIMIT_TALKER = re.compile(r"[FM][A-Z]{3}\d", re.IGNORECASE)
 
 
@@ -43,6 +43,7 @@ def scan_speech(folder: Path) -> list[Recording]:
     splits = {parent: _speech_split(folder, names) for parent, names in parents.items()}
     owners, sexes = _owner_folders(parents), _librispeech_sexes(folder)
     found: dict[tuple[object, ...], Recording] = {}
+    owner: tuple[str, ...]
     for path in paths:
         if (parent := path.parent) not in parents:
             continue

@@ -110,7 +110,8 @@ def _points(file: h5py.File, name: str, count: int, default: tuple[int, int, int
     flat = np.cos(elevations)
     directions = np.column_stack([flat * np.cos(azimuths), flat * np.sin(azimuths), np.sin(elevations)])
     # Files that give only a direction leave its radius at 0.
-    return directions * (radii if name.endswith("Position") and name != "SourcePosition" else np.where(radii, radii, 1))
+    may_be_origin = name in ("ListenerPosition", "ReceiverPosition")
+    return np.asarray(directions * (radii if may_be_origin else np.where(radii, radii, 1)))
 
 
 def _unit(vectors: _Doubles, fault: str) -> _Doubles:

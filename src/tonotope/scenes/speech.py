@@ -44,8 +44,8 @@ def find_speech(folder: Path) -> list[Utterance]:
 
 def _read_manifest(path: Path) -> list[Utterance]:
     utterances: dict[str, Utterance] = {}
-    for row in read_table(path, ["path", "speaker"], TRANSCRIPT_ALIASES):
-        split = SPLIT_WORDS.get(row.text("split").lower()) if "split" in row.cells else ""
+    for row in read_table(path, ["path", "split", "speaker"], TRANSCRIPT_ALIASES):
+        split = SPLIT_WORDS.get(row.text("split").lower())
         if split is None:
             raise CorpusError(f"line {row.line}: split = {row.text('split')!r} is not train, dev or test")
         file, sex = path.parent / row.text("path").replace("\\", "/"), row.cells.get("sex", "")[:1].upper()
