@@ -63,6 +63,29 @@ def test_arrays_are_scaled_mixed_or_refused():
         tt.Audio(np.zeros((2, 100)))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "<i2", ">i2", "<u2", ">u2", "<i4", ">i4", "<u4", ">u4"])
+def test_integers_of_any_width_and_byte_order_are_scaled(dtype):
+    lowest, quarter = np.iinfo(dtype).min, 2 ** (np.iinfo(dtype).bits - 2)
+    assert tt.Audio(np.array([lowest + quarter * k for k in range(4)], dtype)).samples.tolist() == [-1, -0.5, 0, 0.5]
+
+
+@pytest.mark.parametrize("values", [[0, 16384, -300], np.array([0, 255], ">u8")])
+def test_integers_without_a_full_scale_are_refused(values):
+    with pytest.raises(tt.TonotopeError, match="no known full scale"):
+        tt.Audio(values)
+
+
+def test_channels_that_cancel_are_refused_but_not_unrelated_or_silent_ones(speech):
+    left = speech.samples
+    for right in (-left, -0.7 * left, 0.3 - left):
+        with pytest.raises(tt.TonotopeError, match="--channel"):
+            tt.Audio(np.transpose([left, right]))
+    for others in ([left[::-1]], [0 * left] * 7, [np.roll(left, 10)]):
+        np.testing.assert_allclose(
+            tt.Audio(np.transpose([left, *others])).samples, np.mean([left, *others], 0), 0, 1e-7
+        )
+
+
 def test_audio_is_never_clipped_on_writing(tmp_path):
     with pytest.raises(tt.TonotopeError, match="would clip"):
         tt.write_audio(tmp_path / "a.wav", tone(440, 1.5))

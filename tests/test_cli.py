@@ -52,7 +52,9 @@ def test_folders_are_mirrored_through_every_step_and_bad_files_spoil_nothing(tmp
         soundfile.write(tmp_path / "in" / name, speech.samples, 16000)
     (tmp_path / "in" / "a" / "bad.wav").write_text("no sound")
     (tmp_path / "in" / "notes.txt").write_text("not for us")
-    assert "bad.wav: not readable as audio" in refusal("stimulate", tmp_path / "in", "-o", tmp_path / "npz")
+    messages = cli("stimulate", tmp_path / "in", "-o", tmp_path / "npz", ok=False).err
+    assert "bad.wav: not readable as audio" in messages
+    assert "skipped 1 file(s) of other kinds (.txt)" in messages and "skipped 1 of 3 files" in messages
     steps = [("encode", "npz", "tnt"), ("decode", "tnt", "back"), ("vocode", "back", "wav"), ("plot", "tnt", "png")]
     for command, source, target in steps:
         cli(command, tmp_path / source, "-o", tmp_path / target)

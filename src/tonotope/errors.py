@@ -2,6 +2,7 @@
 
 import errno
 import importlib.util
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -59,6 +60,12 @@ def naming(subject: object) -> Iterator[None]:
 def is_disk_full(error: BaseException) -> bool:
     """Whether there is no point in trying the next file."""
     return any(getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) for cause in (error, error.__cause__))
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows reports it as an invalid argument."""
+    is_windows_kind = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or is_windows_kind
 
 
 def require_extra(module: str, extra: str) -> None:

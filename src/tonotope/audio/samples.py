@@ -58,14 +58,14 @@ class Audio:
                 f"the left ear has {len(left.samples):,} samples at {left.sample_rate} Hz, "
                 f"and the right {len(right.samples):,} at {right.sample_rate} Hz"
             )
-        return cls._of_checked(np.stack([left.samples, right.samples]), left.sample_rate)
+        return cls.adopt(np.stack([left.samples, right.samples]), left.sample_rate)
 
     @property
     def ears(self) -> tuple["Audio", ...]:
         """Left and right, or the only one. They share these samples."""
         if self.samples.ndim == 1:
             return (self,)
-        return tuple(self._of_checked(ear, self.sample_rate) for ear in self.samples)
+        return tuple(self.adopt(ear, self.sample_rate) for ear in self.samples)
 
     @property
     def duration_s(self) -> float:
@@ -86,7 +86,8 @@ class Audio:
         return Audio(soxr.resample(self.samples, self.sample_rate, sample_rate), sample_rate)
 
     @classmethod
-    def _of_checked(cls, samples: Floats, sample_rate: int) -> "Audio":
+    def adopt(cls, samples: Floats, sample_rate: int = SAMPLE_RATE_HZ) -> "Audio":
+        """Hold samples that are known to be valid, (samples,) or (2, samples), without a check or a copy."""
         audio = cls.__new__(cls)
         audio._hold(samples, sample_rate)
         return audio
@@ -117,9 +118,10 @@ def check_samples(samples: NDArray[np.floating]) -> None:
         raise AudioError("the audio holds NaN, infinite or absurdly large samples")
 
 
-def check_duration(duration_s: float) -> None:
-    if duration_s > MAX_DURATION_S:
-        raise AudioError(f"the recording lasts at least {duration_s / 3600:.2f} hours; the limit is 2, so split it")
+def check_duration(duration_s: float, max_duration_s: float = MAX_DURATION_S) -> None:
+    if duration_s > max_duration_s:
+        limit = f"{max_duration_s / 3600:g} hours" if max_duration_s > 3600 else f"{max_duration_s:g} s"
+        raise AudioError(f"the recording lasts over the limit of {limit}, so split it")
 
 
 def check_rate(sample_rate: float) -> None:

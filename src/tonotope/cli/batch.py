@@ -11,6 +11,8 @@ from tonotope.errors import TonotopeError, is_disk_full, naming
 from tonotope.plumbing.files import find_files
 from tonotope.plumbing.outputs import Outputs
 
+_MOST_KINDS_NAMED = 8
+
 
 class Item(NamedTuple):
     path: Path
@@ -23,11 +25,16 @@ def find_inputs(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]
         if not place.is_dir():
             items.append(Item(place, Path(place.name)))
             continue
-        found = find_files(place, suffixes)
+        present = find_files(place)
+        found = [path for path in present if path.suffix.lower() in suffixes]
         if not found:
             raise TonotopeError(f"{place}: no {', '.join(sorted(suffixes))} files in it")
         # Beside other inputs, a CSV is far more often a manifest than pulses.
         found = [path for path in found if path.suffix.lower() != ".csv"] or found
+        if skipped := set(present) - set(found):
+            kinds = sorted({path.suffix.lower() or "no suffix" for path in skipped})
+            named = ", ".join(kinds[:_MOST_KINDS_NAMED]) + ", ..." * (len(kinds) > _MOST_KINDS_NAMED)
+            say(f"{place}: skipped {len(skipped):,} file(s) of other kinds ({named})")
         items += [Item(path, path.relative_to(place)) for path in found]
     return list(dict.fromkeys(items))
 
@@ -44,7 +51,7 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -
 
 def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:
     """Whether all went well. Each failure gets one line, and a full disk ends the batch."""
-    all_done = True
+    failures = 0
     for item in items:
         try:
             with naming(item.path):
@@ -53,8 +60,21 @@ def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:
             if is_disk_full(error):
                 raise
             say(f"error: {error}")
-            all_done = False
-    return all_done
+            failures += 1
+    if failures and len(items) > 1:
+        say(f"skipped {failures:,} of {len(items):,} files for these errors")
+    return not failures
+
+
+def name_outputs(items: Sequence[Item], folder: Path, suffix: str) -> dict[Item, Path]:
+    """Outputs that mirror the inputs' relative paths. Two inputs with one output are refused."""
+    outputs = {item: folder / item.relative.with_suffix(suffix) for item in items}
+    # Without regard to letter case, as on Windows and macOS
+    owners: dict[str, Item] = {}
+    for item, output in outputs.items():
+        if (owner := owners.setdefault(str(output).casefold(), item)) != item:
+            raise TonotopeError(f"{owner.path} and {item.path} would both be written to {output}")
+    return outputs
 
 
 def convert_each(
@@ -66,14 +86,9 @@ def convert_each(
     work: Callable[[Path, Path], None],
     overwrite: bool,
 ) -> None:
-    """Call `work(input, output)` for each input, with outputs that mirror the inputs' relative paths."""
+    """Call `work(input, output)` for each input, under the rule for replacing files."""
     items = find_inputs(inputs, suffixes)
-    outputs = {item: folder / item.relative.with_suffix(suffix) for item in items}
-    # Without regard to letter case, as on Windows and macOS
-    owners: dict[str, Item] = {}
-    for item, output in outputs.items():
-        if (owner := owners.setdefault(str(output).casefold(), item)) != item:
-            raise TonotopeError(f"{owner.path} and {item.path} would both be written to {output}")
+    outputs = name_outputs(items, folder, suffix)
     with Outputs(step, overwrite, (item.path for item in items)).writing(outputs.values()):
         if not attempt_each(items, lambda item: work(item.path, outputs[item])):
             raise typer.Exit(1)

@@ -9,6 +9,7 @@ from typer import Option
 from tonotope.cli.options import AudioOptions
 from tonotope.cli.printing import say
 from tonotope.codecs.link import Link
+from tonotope.errors import is_closed_pipe
 from tonotope.vocoders.settings import Vocoder
 
 
@@ -36,6 +37,8 @@ def stream(
     say(f"16000 Hz {pcm}, {chain.map.frame_rate_hz:.1f} frames a second, delay at most {live.delay_ms:.1f} ms")
     try:
         pump(live, format, sys.stdin.buffer, sys.stdout.buffer)
-    except BrokenPipeError:
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
         # The player has closed. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import soundfile
-
-from tonotope.audio import AUDIO_SUFFIXES, audio_length
+from tonotope.audio import AUDIO_SUFFIXES, audio_facts
 from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX, parse_stream
 from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
 from tonotope.maps import Map, load_map
@@ -34,10 +32,8 @@ def describe_file(path: Path) -> dict[str, Any]:
     elif suffix == ".toml":
         facts = {"kind": "map"} | _describe_map(load_map(path))
     else:
-        audio_length(path)
-        sound = soundfile.info(path)
-        facts = {"kind": "audio", "format": f"{sound.format} {sound.subtype}", "sample_rate_hz": sound.samplerate}
-        facts |= {"channels": sound.channels, "duration_s": sound.duration}
+        facts = {"kind": "audio"} | audio_facts(path)._asdict()
+        del facts["length"]
     return {"file": str(path)} | facts
 
 

@@ -6,11 +6,13 @@ import numpy as np
 from pydantic import model_validator
 
 from tonotope.audio import Floats
+from tonotope.audio.channels import ChannelMean
 from tonotope.errors import AudioError
 from tonotope.pipeline.live import LiveChain
 from tonotope.plumbing.settings import Settings
 
 _MAX_BLOCK_SAMPLES = 4096
+_SAMPLES_TO_JUDGE_CHANNELS = 8000
 
 
 class PcmFormat(Settings):
@@ -30,11 +32,11 @@ class PcmFormat(Settings):
     def frame_bytes(self) -> int:
         return self.channels * (2 if self.encoding == "s16le" else 4)
 
-    def to_mono(self, data: bytes) -> Floats:
+    def to_mono(self, data: bytes, mean: ChannelMean) -> Floats:
         is_float = self.encoding == "f32le"
         values = np.frombuffer(data, "<f4") if is_float else np.frombuffer(data, "<i2") / np.float32(32768)
         frames = values.reshape(-1, self.channels)
-        return np.asarray(frames.mean(axis=1) if self.channel is None else frames[:, self.channel], np.float32)
+        return np.asarray(mean.of(frames.T) if self.channel is None else frames[:, self.channel], np.float32)
 
     def to_bytes(self, samples: Floats) -> bytes:
         return (samples.astype("<f4") if self.encoding == "f32le" else np.rint(samples * 32768).astype("<i2")).tobytes()
@@ -42,17 +44,21 @@ class PcmFormat(Settings):
 
 def pump(live: LiveChain, format: PcmFormat, source: Any, sink: BinaryIO) -> None:
     """Process whatever has arrived at the buffered `source`, without waiting for a block to fill."""
-    waiting, start = b"", b""
+    waiting, start, mean, sample_count = b"", b"", ChannelMean(), 0
     while chunk := source.read1(_MAX_BLOCK_SAMPLES * format.frame_bytes):
         start += chunk[: 4 - len(start)]
         if start in (b"RIFF", b"fLaC", b"OggS"):
             raise AudioError("the input is an audio file, not raw PCM; convert it with sox or ffmpeg")
         waiting += chunk
         whole = len(waiting) - len(waiting) % format.frame_bytes
-        sink.write(format.to_bytes(live.push(format.to_mono(waiting[:whole]))))
+        samples = format.to_mono(waiting[:whole], mean)
+        if (sample_count := sample_count + len(samples)) >= _SAMPLES_TO_JUDGE_CHANNELS:
+            mean.refuse_cancelling()
+        sink.write(format.to_bytes(live.push(samples)))
         sink.flush()
         waiting = waiting[whole:]
     sink.write(format.to_bytes(live.flush()))
     sink.flush()
+    mean.refuse_cancelling()
     if waiting:
         raise AudioError("the input ended in the middle of a sample; check --pcm and --channels")

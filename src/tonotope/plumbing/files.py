@@ -89,8 +89,8 @@ def _fold_keys(value: Any) -> Any:
     return folded
 
 
-def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files at any depth with one of the suffixes in any letter case, sorted, without hidden ones."""
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Files at any depth, sorted, without hidden ones. `suffixes` picks some, in any letter case."""
     found, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
@@ -100,4 +100,4 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
             if not name.startswith(".") and os.path.realpath(Path(parent, name)) not in visited
         ]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+    return sorted(path for path in found if suffixes is None or path.suffix.lower() in suffixes)
