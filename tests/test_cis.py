@@ -58,7 +58,7 @@ def test_envelope_snr_by_hand():
     assert envelope_snr_db(np.float32([1, 0]), np.float32([7, 7])) == pytest.approx(10 * np.log10(2))
 
 
-STRATEGIES = [("cis", False), ("cise", False), ("cisf", False), ("cis", True), ("ace", True)]
+STRATEGIES = [("cis", False), ("cise", False), ("cisf", False), ("cis", True), ("ace", True), ("ace", "wiener")]
 
 
 @pytest.mark.parametrize(("name", "denoise"), STRATEGIES)

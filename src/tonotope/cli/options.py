@@ -38,7 +38,12 @@ class AudioOptions:
     level: Annotated[str | None, Option(metavar="peak|none|DB_SPL", help="By default, the map's.")] = None
     input_gain_db: Annotated[float | None, Option(help="A fixed gain after the level is set.")] = None
     denoise: Annotated[bool, Option("--denoise", help="Reduce noise with the shipped denoiser.")] = False
-    denoiser: Annotated[str | None, Option(metavar="NAME|FILE", help="A particular denoiser or CISF network.")] = None
+    denoiser: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="A particular denoiser or CISF network, or wiener.")
+    ] = None
+    denoise_limit_db: Annotated[
+        float | None, Option(min=0, help="The most attenuation. By default, the denoiser's own.")
+    ] = None
     channels_picked: Annotated[
         list[int] | None, Option("--channel", min=0, help="One channel, from 0. By default, their mean.")
     ] = None
@@ -60,7 +65,8 @@ class AudioOptions:
     def chain(self, **later_stages: Any) -> "Chain":
         from tonotope.pipeline.chain import Chain
 
-        return Chain(map=self.load_map(), denoise=self.denoiser or self.denoise, **later_stages)
+        denoise = self.denoiser or self.denoise
+        return Chain(map=self.load_map(), denoise=denoise, denoise_limit_db=self.denoise_limit_db, **later_stages)
 
     def refuse(self, why: str, *allowed: str) -> None:
         for field in fields(self):

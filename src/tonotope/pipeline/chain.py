@@ -70,6 +70,7 @@ class Chain(Settings):
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     map: Map = Field(default_factory=load_map)
     denoise: bool | str = False
+    denoise_limit_db: float | None = Field(None, ge=0)
     codec: str | None = None
     link: Link = Link()
     vocoder: Vocoder = Vocoder()
@@ -87,7 +88,7 @@ class Chain(Settings):
 
     @functools.cached_property
     def strategy(self) -> Strategy:
-        return Strategy(self.map, self.pinned().denoise)
+        return Strategy(self.map, self.pinned().denoise, self.denoise_limit_db)
 
     @functools.cached_property
     def loaded_codec(self) -> BaseCodec | None:
@@ -115,7 +116,9 @@ class Chain(Settings):
 
     def identity(self) -> list[str]:
         """All that the patterns depend on, besides the link and any plug-ins."""
-        return [self.map.model_dump_json(), *self.weights_hashes()]
+        denoising = self.strategy.denoising
+        limit = [f"denoised by up to {denoising.limit_db:g} dB"] if denoising else []
+        return [self.map.model_dump_json(), *self.weights_hashes(), *limit]
 
     def reseeded(self, seed: int) -> "Chain":
         """With other losses and other carrier noise. The loaded models are shared."""
@@ -193,7 +196,8 @@ class Chain(Settings):
 
     def _weights_by_source(self) -> dict[str, str]:
         pinned = self.pinned()
-        sources = [source for source in (pinned.denoise, pinned.codec) if isinstance(source, str)]
+        denoise = self.strategy.model and pinned.denoise
+        sources = [source for source in (denoise, pinned.codec) if isinstance(source, str)]
         return dict(zip(sources, self.weights_hashes(), strict=True))
 
     def _refuse_plugins(self, action: str) -> None:

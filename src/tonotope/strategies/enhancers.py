@@ -1,7 +1,9 @@
 """Enhancers change band envelopes before the maxima are picked: CISE, CISF, the denoiser, and plain gains."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -13,14 +15,18 @@ from tonotope.models.model import Model
 from tonotope.models.shipped import CURRENT_DEFAULTS, find_model
 from tonotope.plumbing.files import PathLike
 from tonotope.stages import Block, EarStage, Running
-from tonotope.strategies import time_delay
+from tonotope.strategies import time_delay, wiener
 from tonotope.strategies.contrast import enhance_contrast
 from tonotope.strategies.gain_network import Denoiser
 
-# False, True for the default denoiser, or else a model: shipped, in a file, or loaded
+# False, True for the default denoiser, "wiener" for the classical one, or else a model: shipped, in a file, or loaded
 ModelSource = bool | PathLike | Model
 # From the sound of some frames and their envelopes to other envelopes, keeping its own state between calls
 Enhance = Callable[[Floats, Floats], Floats]
+
+
+class _RunningDenoiser(Protocol):
+    def push(self, sound: Floats, envelopes: Floats, /) -> Floats: ...
 
 
 class Enhancer(EarStage):
@@ -66,23 +72,40 @@ class TimeDelayFilter(Enhancer):
 
 
 class Denoising(Enhancer):
-    model: Model
+    """`limit_db` caps the attenuation. None leaves that to the denoiser."""
 
-    def __init__(self, map: Map, model: Model) -> None:
+    def __init__(self, map: Map, source: ModelSource, limit_db: float | None) -> None:
+        if limit_db is not None and not limit_db >= 0:
+            raise ModelError(f"denoise_limit_db = {limit_db:g}: give the most attenuation in dB, from 0 up")
+        self._open: Callable[[Map], _RunningDenoiser]
+        if isinstance(source, str) and source.lower() == wiener.NAME:
+            model, self._open, own_limit_db = None, wiener.RunningWiener, wiener.DEFAULT_LIMIT_DB
+        else:
+            model = find_model(CURRENT_DEFAULTS.denoisers[map.strategy] if isinstance(source, bool) else source)
+            self._open, own_limit_db = Denoiser(model).open, math.inf
+            _check_suits(model, map, "denoiser")
         super().__init__(map, model)
-        self._denoiser = Denoiser(model)
+        self.limit_db = own_limit_db if limit_db is None else limit_db
 
     def start(self) -> Enhance:
-        return self._denoiser.open(self.map).push
+        denoise, least_gain = self._open(self.map).push, np.float32(10 ** (-self.limit_db / 20))
+
+        def limited(sound: Floats, envelopes: Floats) -> Floats:
+            """Mixing some of the input back in keeps the shape of small gains, which clipping them would flatten."""
+            cleaned = denoise(sound, envelopes)
+            return cleaned + least_gain * (envelopes - cleaned)
+
+        return limited if least_gain else denoise
 
 
-def _plain(map: Map, source: ModelSource) -> list[Enhancer]:
-    if source is False:
-        return [BandGains(map)]
-    model = find_model(CURRENT_DEFAULTS.denoisers[map.strategy] if source is True else source)
-    denoising = Denoising(map, model)
-    _check_suits(model, map, "denoiser")
-    return [BandGains(map), denoising]
+def enhancers_for(map: Map, source: ModelSource, limit_db: float | None) -> list[Enhancer]:
+    """In order."""
+    if map.strategy not in _OWN_ENHANCERS and source is not False:
+        return [BandGains(map), Denoising(map, source, limit_db)]
+    enhancers = _OWN_ENHANCERS[map.strategy](map, source) if map.strategy in _OWN_ENHANCERS else [BandGains(map)]
+    if limit_db is not None:
+        raise ModelError("a limit on denoising needs a denoiser; add --denoise, or denoise=True")
+    return enhancers
 
 
 def _cise(map: Map, source: ModelSource) -> list[Enhancer]:
@@ -92,7 +115,7 @@ def _cise(map: Map, source: ModelSource) -> list[Enhancer]:
 
 
 def _cisf(map: Map, source: ModelSource) -> list[Enhancer]:
-    if source is True:
+    if source is True or source == wiener.NAME:
         raise _has_its_own_way(map)
     model = find_model(source or CURRENT_DEFAULTS.cisf)
     if model.card.family != time_delay.FAMILY:
@@ -101,13 +124,8 @@ def _cisf(map: Map, source: ModelSource) -> list[Enhancer]:
     return [TimeDelayFilter(map, model), BandGains(map)]
 
 
-# Each strategy's enhancers, in order
-ENHANCERS: dict[str, Callable[[Map, ModelSource], list[Enhancer]]] = {
-    "ace": _plain,
-    "cis": _plain,
-    "cise": _cise,
-    "cisf": _cisf,
-}
+# The strategies that bring their own enhancer, and so take no denoiser
+_OWN_ENHANCERS: dict[str, Callable[[Map, ModelSource], list[Enhancer]]] = {"cise": _cise, "cisf": _cisf}
 
 
 def _check_suits(model: Model, map: Map, trainer: str) -> None:

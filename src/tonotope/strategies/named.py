@@ -18,7 +18,13 @@ class _Named(Strategy):
     name: ClassVar[str]
 
     def __init__(
-        self, map: Map | None = None, denoise: ModelSource = False, channels: int | None = None, **keys: Any
+        self,
+        map: Map | None = None,
+        denoise: ModelSource = False,
+        channels: int | None = None,
+        *,
+        denoise_limit_db: float | None = None,
+        **keys: Any,
     ) -> None:
         """Keywords change the map's keys, and `channels` the number of its electrodes."""
         analysis = ANALYSES[self.name]
@@ -30,7 +36,7 @@ class _Named(Strategy):
         if channels is not None:
             maxima = channels if analysis.is_continuous else min(channels, map.maxima)
             keys = {"electrodes": _spread_electrodes(channels, map, keys.get("device")), "maxima": maxima} | keys
-        super().__init__(map.replace(**keys | {"strategy": self.name}), denoise)
+        super().__init__(map.replace(**keys | {"strategy": self.name}), denoise, denoise_limit_db)
 
 
 class ACE(_Named):

@@ -12,7 +12,7 @@ from tonotope.models.model import Model
 from tonotope.pattern import Origin, Pattern, PatternBuilder
 from tonotope.stages import Live, Stage, run_whole, sound_pieces
 from tonotope.strategies.analysis import AnalysisStage
-from tonotope.strategies.enhancers import ENHANCERS, Denoising, ModelSource
+from tonotope.strategies.enhancers import Denoising, ModelSource, enhancers_for
 from tonotope.strategies.front_end import FrontEndStage
 from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.loudness import loudness_growth
@@ -20,13 +20,13 @@ from tonotope.strategies.stimulation import LoudnessStage, SelectionStage
 
 
 class Strategy:
-    """The strategy that the map names. `denoise` is True for the default denoiser, or else the model to use,
-    which for CISF is its own network."""
+    """The strategy that the map names. `denoise` is True for the default denoiser, "wiener" for the classical one,
+    or else the model to use, which for CISF is its own network. `denoise_limit_db` caps the attenuation."""
 
-    def __init__(self, map: Map, denoise: ModelSource = False) -> None:
+    def __init__(self, map: Map, denoise: ModelSource = False, denoise_limit_db: float | None = None) -> None:
         self.map = map
         self._analysis = AnalysisStage(map.analysis)
-        self.enhancers = ENHANCERS[map.strategy](map, denoise)
+        self.enhancers = enhancers_for(map, denoise, denoise_limit_db)
         self.delay_samples = self._analysis.delay_samples
 
     @property
@@ -35,9 +35,13 @@ class Strategy:
         return next((enhancer.model for enhancer in self.enhancers if enhancer.model), None)
 
     @property
+    def denoising(self) -> Denoising | None:
+        return next((enhancer for enhancer in self.enhancers if isinstance(enhancer, Denoising)), None)
+
+    @property
     def is_plain(self) -> bool:
         """Whether it leaves noise alone."""
-        return self.map.strategy == self.map.analysis.plain_strategy and self.model is None
+        return self.map.strategy == self.map.analysis.plain_strategy and self.denoising is None
 
     def stages(self, level_db: float = 0.0) -> list[Stage]:
         """The map's `level` needs a whole recording, so `level_db` takes its place."""
@@ -61,7 +65,7 @@ class Strategy:
             sample_count=samples.shape[-1],
             delay_samples=self.delay_samples,
             applied_gain_db=level_db + self.map.front_end.input_gain_db,
-            denoised=any(isinstance(enhancer, Denoising) for enhancer in self.enhancers),
+            denoised=self.denoising is not None,
         )
         builders = [PatternBuilder(origin) for _ in audio.ears]
         for ears in run_whole(self.stages(level_db), sound_pieces(samples)):
