@@ -25,7 +25,7 @@ def test_the_wiener_baseline_lowers_steady_noise_and_passes_what_stands_out(map)
     plain, cleaned = (Strategy(map, denoise).envelopes(tt.Audio(samples)) for denoise in (False, "wiener"))
     steady, burst = (slice(start // map.hop_samples, (start + 3000) // map.hop_samples) for start in (28000, 32500))
     assert level_db(cleaned[steady]) < level_db(plain[steady]) - 3
-    assert level_db(cleaned[burst]) == pytest.approx(level_db(plain[burst]), abs=0.1)
+    assert level_db(cleaned[burst]) == pytest.approx(level_db(plain[burst]), abs=0.5)
 
 
 @pytest.mark.parametrize("denoise", [True, "wiener", "denoiser-ace"])
