@@ -27,5 +27,6 @@ from .strategies.named import ACE as ACE
 from .strategies.named import CIS as CIS
 from .strategies.named import CISE as CISE
 from .strategies.named import CISF as CISF
+from .vocoders.channel.settings import ChannelVocoder as ChannelVocoder
 from .vocoders.settings import Vocoder as Vocoder
 from .vocoders.vocoding import vocode as vocode
