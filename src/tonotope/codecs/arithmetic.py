@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.codecs.words import Bits
-from tonotope.numerics.compiling import inlined, subroutine
+from tonotope.numerics.compiling import inlined
 from tonotope.numerics.records import integer_records
 
 Coder = Any  # one record of `new_coders`
@@ -40,7 +40,7 @@ def start_word(coder: Coder, bits: Bits, decoding: bool) -> None:
             coder.value = 2 * coder.value + _bit_at(bits, coder.position + offset)
 
 
-@subroutine
+@inlined
 def code_decision(coder: Coder, bits: Bits, counts: Counts, context: int, decision: int) -> int:
     """Write `decision`, or read and return one if it is -1."""
     decoding = decision < 0

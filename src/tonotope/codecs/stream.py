@@ -1,5 +1,6 @@
 """`stream-B`: B bits in every frame, from a codebook that a recurrent network moves and scales."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -127,9 +128,16 @@ class StreamDecoder(IndexDecoder):
 
 def to_drives(magnitudes: Floats, map: Map) -> Floats:
     growth = loudness_growth(map)
-    gain, offset = drive_scale(growth)
-    drives = np.maximum(np.sqrt(growth.envelopes(magnitudes)) * gain - offset, 0)
-    return np.where(magnitudes < 0, np.float32(OFF_DRIVE), drives)
+    drives = growth.envelopes(magnitudes)
+    _envelopes_to_drives(drives.reshape(-1), *drive_scale(growth))
+    return drives
+
+
+@in_place
+def _envelopes_to_drives(values: Floats, gain: float, offset: float) -> None:
+    for index in range(len(values)):
+        drive = maximum(math.sqrt(values[index]) * np.float32(gain) - np.float32(offset), ZERO)
+        values[index] = drive if values[index] > ZERO else np.float32(OFF_DRIVE)
 
 
 @in_place

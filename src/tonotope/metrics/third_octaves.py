@@ -25,7 +25,7 @@ EDGE_BINS = np.rint(150 * 2 ** ((np.arange(BAND_COUNT + 1) - 0.5) / 3) * FFT_SIZ
 # Resampling turns each block of 128 samples into 80, from a window that starts RESAMPLE_LEAD earlier.
 BLOCK_IN, BLOCK_OUT, RESAMPLE_LEAD = 128, 80, 64
 _BANDS = plan_bands(WINDOW, FFT_SIZE, EDGE_BINS)
-_PIECE_SAMPLES = 1 << 16
+_PIECE_SAMPLES = 1 << 17
 
 
 @functools.cache
@@ -99,7 +99,8 @@ def third_octave_envelopes(pieces: Iterable[Floats], kept_frames: NDArray[np.int
 @in_place
 def _join_frames(hops: Floats, frames: NDArray[np.intp], window: Floats, joined: Floats) -> None:
     for position in range(len(frames)):
+        frame = frames[position]
         for offset in range(HOP):
-            joined[position, offset] += hops[frames[position], offset] * window[offset]
+            joined[position, offset] += hops[frame, offset] * window[offset]
         for offset in range(HOP):
-            joined[position + 1, offset] = hops[frames[position] + 1, offset] * window[HOP + offset]
+            joined[position + 1, offset] = hops[frame + 1, offset] * window[HOP + offset]

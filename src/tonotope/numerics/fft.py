@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tonotope.audio import Floats
 from tonotope.numerics.compiling import in_place, inlined
-from tonotope.numerics.lanes import WIDTH, element, gather, load, multiply_add, splat, sqrt, store
+from tonotope.numerics.lanes import WIDTH, element, gather_pairs, load, multiply_add, splat, sqrt, store
 from tonotope.numerics.rows import padded_zeros
 
 
@@ -82,11 +82,10 @@ def _take_frames(signal: Floats, start: int, hop: int, count: int, bands: FftBan
     """Even and odd samples become the real and imaginary parts of a transform of half the size."""
     window, pairs = bands.window, len(bands.window) // 2
     for pair in range(len(bands.bit_reversed)):
-        at, real = bands.bit_reversed[pair] * 2 * WIDTH, splat(0.0)
-        imaginary = real
+        at, real, imaginary = bands.bit_reversed[pair] * 2 * WIDTH, splat(0.0), splat(0.0)
         if pair < pairs:
-            real = gather(signal, start + 2 * pair, hop, count) * element(window, 2 * pair)
-            imaginary = gather(signal, start + 2 * pair + 1, hop, count) * element(window, 2 * pair + 1)
+            even, odd = gather_pairs(signal, start + 2 * pair, hop, count)
+            real, imaginary = even * element(window, 2 * pair), odd * element(window, 2 * pair + 1)
         store(spectra, at, real)
         store(spectra, at + WIDTH, imaginary)
 

@@ -62,16 +62,18 @@ def plan_block_filter(matrix: Floats) -> BlockFilter:
 def filter_blocks(signal: Floats, hop: int, plan: BlockFilter) -> Floats:
     """(windows, outputs) for each whole window of the signal that starts on a multiple of `hop`."""
     count = max(0, (len(signal) - plan.window_size) // hop + 1)
-    blocks = np.empty((count + -count % _BLOCKS_AT_ONCE, len(plan.packed) * WIDTH), np.float32)
-    padded = np.empty(len(blocks) * hop + plan.window_size, np.float32)
-    padded[: len(signal)], padded[len(signal) :] = signal[: len(padded)], 0
-    _filter_blocks(padded, hop, plan.packed, plan.first_rows, blocks)
+    blocks = np.empty((max(count, _BLOCKS_AT_ONCE), len(plan.packed) * WIDTH), np.float32)
+    if count < len(blocks):
+        signal = np.concatenate([signal, np.zeros(len(blocks) * hop + plan.window_size, np.float32)])
+    _filter_blocks(np.ascontiguousarray(signal, np.float32), hop, plan.packed, plan.first_rows, blocks)
     return blocks[:count]
 
 
 @in_place
 def _filter_blocks(signal: Floats, hop: int, packed: Floats, first_rows: NDArray[np.intp], blocks: Floats) -> None:
     count, size = blocks.shape
-    for block in range(0, count, _BLOCKS_AT_ONCE):
+    for first in range(0, count, _BLOCKS_AT_ONCE):
+        # The last tile overlaps the one before.
+        block = first if first + _BLOCKS_AT_ONCE < count else count - _BLOCKS_AT_ONCE
         for group in range(len(first_rows)):
             _block_tile(signal, block * hop + first_rows[group], hop, packed, group, blocks, block * size, size)

@@ -1,5 +1,6 @@
 """The LLVM instructions that take the place of `lanes`' NumPy forms inside compiled kernels."""
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,7 +16,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Decorator = Callable[[_Function], _Function]
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
-_HALVES = ir.VectorType(ir.IntType(16), WIDTH)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -135,11 +135,16 @@ def _data(context: Any, builder: Any, signature: Any, arguments: Any, position: 
     return builder.gep(array.data, [arguments[position + 1]])
 
 
-def _load_vector(builder: Any, address: Any, dtype: Any) -> Any:
+def _load_vector(builder: Any, address: Any, kind: Any = _VECTOR) -> Any:
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=4)
+
+
+def _load_weights(builder: Any, address: Any, dtype: Any) -> list[Any]:
     if dtype == types.float32:
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-    halves = builder.load(builder.bitcast(address, _HALVES.as_pointer()), align=2)
-    return builder.bitcast(builder.shl(builder.zext(halves, _INTEGERS), _INTEGERS([16] * WIDTH)), _VECTOR)
+        return [_load_vector(builder, address)]
+    pairs = _load_vector(builder, address, _INTEGERS)
+    halves = builder.and_(pairs, _INTEGERS([-1 << 16] * WIDTH)), builder.shl(pairs, _INTEGERS([16] * WIDTH))
+    return [builder.bitcast(half, _VECTOR) for half in halves]
 
 
 def _store_vector(builder: Any, address: Any, vector: Any) -> None:
@@ -151,11 +156,9 @@ def _at_most(builder: Any, index: Any, last: Any) -> Any:
 
 
 def loading() -> _Decorator[_Function]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load_vector(builder, _data(context, builder, signature, arguments), signature.args[0].dtype)
-
     return _replace(
-        lambda array, _: LANES(array, types.intp) if _holds(array, types.float32, types.uint16) else None, generate
+        lambda array, _: LANES(array, types.intp) if _holds(array, types.float32) else None,
+        lambda context, builder, *call: _load_vector(builder, _data(context, builder, *call)),
     )
 
 
@@ -166,18 +169,23 @@ def loading_one() -> _Decorator[_Function]:
     )
 
 
-def gathering() -> _Decorator[_Function]:
+def gathering_pairs() -> _Decorator[_Function]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, (step, count), vector = _data(context, builder, signature, arguments), arguments[2:], _VECTOR(None)
+        first, (step, count) = _data(context, builder, signature, arguments), arguments[2:]
+        # A pair moves as if it were one float64.
+        pairs = ir.VectorType(ir.DoubleType(), WIDTH)(None)
         for lane in range(WIDTH):
             index = _at_most(builder, cgutils.intp_t(lane), builder.sub(count, cgutils.intp_t(1)))
-            number = builder.load(builder.gep(first, [builder.mul(index, step)]))
-            vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
-        return vector
+            pair = _load_vector(builder, builder.gep(first, [builder.mul(index, step)]), ir.DoubleType())
+            pairs = builder.insert_element(pairs, pair, ir.IntType(32)(lane))
+        both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
+        sides = [builder.shuffle_vector(both, both, _INTEGERS([*range(side, 2 * WIDTH, 2)])) for side in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, sides)
 
-    return _replace(
-        lambda array, *_: LANES(array, *[types.intp] * 3) if _holds(array, types.float32) else None, generate
-    )
+    def signature_for(array: Any, *_: Any) -> Any:
+        return types.UniTuple(LANES, 2)(array, *[types.intp] * 3) if _holds(array, types.float32) else None
+
+    return _replace(signature_for, generate)
 
 
 def storing() -> _Decorator[_Function]:
@@ -194,7 +202,7 @@ def tiling(rows: int, groups: int) -> _Decorator[_Function]:
     """See `lanes.tile`. Each of the rows * groups sums stays in a register."""
 
     def signature_for(inputs: Any, _: Any, __: Any, packed: Any, ___: Any, outputs: Any, *rest: Any) -> Any:
-        fits = _holds(inputs, types.float32) and _holds(packed, types.float32, types.uint16) and packed.ndim == 3
+        fits = _holds(inputs, types.float32) and _holds(packed, types.float32, types.uint32) and packed.ndim == 3
         whole = types.intp
         kinds = inputs, whole, whole, packed, whole, outputs, whole, whole
         return types.none(*kinds) if fits and _holds(outputs, types.float32) else None
@@ -204,7 +212,7 @@ def tiling(rows: int, groups: int) -> _Decorator[_Function]:
         inputs, outputs = (_data(context, builder, signature, arguments, position) for position in (0, 5))
         packed, whole = context.make_array(signature.args[3])(context, builder, packed), cgutils.intp_t
         group_count, panel_rows, _ = cgutils.unpack_tuple(builder, packed.shape)
-        input_count, last_group = builder.sub(panel_rows, whole(1)), builder.sub(group_count, whole(1))
+        bias_row, last_group = builder.sub(panel_rows, whole(1)), builder.sub(group_count, whole(1))
         # Groups past the end repeat the last one.
         numbers = [_at_most(builder, builder.add(first_group, whole(group)), last_group) for group in range(groups)]
 
@@ -214,15 +222,18 @@ def tiling(rows: int, groups: int) -> _Decorator[_Function]:
         panels = [at(packed.data, builder.mul(number, panel_rows), whole(WIDTH)) for number in numbers]
 
         def weights(index: Any) -> list[Any]:
-            return [_load_vector(builder, at(panel, index, whole(WIDTH)), signature.args[3].dtype) for panel in panels]
+            """For each of the inputs that this row of the panels serves, a vector from each panel."""
+            loaded = [_load_weights(builder, at(p, index, whole(WIDTH)), signature.args[3].dtype) for p in panels]
+            return list(zip(*loaded, strict=True))
 
-        biases = weights(input_count)
+        biases = weights(bias_row)[0]
         sums = [[cgutils.alloca_once_value(builder, bias) for bias in biases] for _ in range(rows)]
-        with cgutils.for_range(builder, input_count) as loop:
+        with cgutils.for_range(builder, bias_row) as loop:
             loaded = weights(loop.index)
-            for row in range(rows):
-                value = _splat(builder, builder.load(builder.gep(at(inputs, whole(row), input_step), [loop.index])))
-                for weight, slot in zip(loaded, sums[row], strict=True):
+            for (part, vectors), row in itertools.product(enumerate(loaded), range(rows)):
+                first = at(at(inputs, whole(row), input_step), loop.index, whole(len(loaded)))
+                value = _splat(builder, builder.load(builder.gep(first, [whole(part)])))
+                for weight, slot in zip(vectors, sums[row], strict=True):
                     builder.store(intrinsic("fmuladd")(builder, weight, value, builder.load(slot)), slot)
         for row in range(rows):
             for number, slot in zip(numbers, sums[row], strict=True):

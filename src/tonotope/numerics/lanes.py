@@ -30,9 +30,7 @@ def _cells(array: Any, offset: int, count: int) -> Any:
 
 @instructions.loading()
 def load(array: Any, offset: int) -> Lanes:
-    """It also reads bfloat16, from an array of uint16."""
-    cells = _cells(array, offset, WIDTH)
-    return (cells.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else cells.copy()
+    return _cells(array, offset, WIDTH).copy()
 
 
 @instructions.storing()
@@ -46,10 +44,11 @@ def element(array: Any, offset: int) -> Any:
     return _cells(array, offset, 1)[0]
 
 
-@instructions.gathering()
-def gather(array: Any, offset: int, step: int, count: int) -> Lanes:
-    """So many numbers that lie `step` apart. Any lanes that are left repeat the last."""
-    return splat([element(array, offset + min(lane, count - 1) * step) for lane in range(WIDTH)])
+@instructions.gathering_pairs()
+def gather_pairs(array: Any, offset: int, step: int, count: int) -> tuple[Lanes, Lanes]:
+    """The first and the second of so many pairs of neighbours, `step` apart. Spare lanes repeat the last pair."""
+    firsts, seconds = np.transpose([_cells(array, offset + min(lane, count - 1) * step, 2) for lane in range(WIDTH)])
+    return firsts, seconds
 
 
 @arithmetic(lambda _, vector: vector)
@@ -104,12 +103,12 @@ def tile(rows: int, groups: int) -> Callable[..., None]:
         inputs: Any, first_input: int, input_step: int, packed: Any, first_group: int,
         outputs: Any, first_output: int, output_step: int,
     ) -> None:  # fmt: skip
-        for row in range(rows):
-            values = _cells(inputs, first_input + row * input_step, packed.shape[1] - 1)
-            for group in range(first_group, min(first_group + groups, len(packed))):
-                sums = load(packed[group], len(values) * WIDTH)
-                for index, value in enumerate(values):
-                    sums = multiply_add(load(packed[group], index * WIDTH), value, sums)
+        for group in range(first_group, min(first_group + groups, len(packed))):
+            weights, bias = packed[group, :-1], packed[group, -1].view(np.float32)
+            if packed.dtype == np.uint32:
+                weights = np.hstack([weights >> 16 << 16, weights << 16]).reshape(-1, WIDTH).view(np.float32)
+            for row in range(rows):
+                sums = bias + _cells(inputs, first_input + row * input_step, len(weights)) @ weights
                 store(outputs, first_output + row * output_step + group * WIDTH, sums)
 
     multiply.__name__ = f"tile_{rows}_{groups}"

@@ -10,10 +10,10 @@ from tonotope.numerics.instructions import register_bits
 from tonotope.numerics.lanes import WIDTH, tile
 from tonotope.numerics.rows import pad_rows, padded_zeros
 
-Halves = NDArray[np.uint16]
+Halves = NDArray[np.uint32]
 
 # A tile has enough sums to hide the latency of each multiply-add, and no more than fit the registers.
-_TALL_ROWS, _TALL_GROUPS, _WIDE_GROUPS = 4, 2 if register_bits() == 512 else 1, 6
+_TALL_ROWS, _TALL_GROUPS, _WIDE_GROUPS = 4, 3 if register_bits() == 512 else 1, 6
 _tall_tile, _wide_tile = tile(_TALL_ROWS, _TALL_GROUPS), tile(1, _WIDE_GROUPS)
 
 
@@ -24,10 +24,15 @@ def pack_dense(weights: ArrayLike, bias: ArrayLike) -> Floats:
 
 
 def to_bfloat16(packed: Floats) -> Halves:
-    """The upper half of each number, rounded. One row of a large layer is only as fast as its weights are read."""
-    halves = padded_zeros(packed.size).view(np.uint16)[: packed.size].reshape(packed.shape)
-    halves[:] = (packed.view(np.uint32) + 0x8000) >> 16
-    return halves
+    """The upper half of each number, rounded. One row of a large layer is only as fast as its weights are read.
+
+    Two inputs share each word, so after an odd number of them the layer reads one more, which must be finite.
+    """
+    halves = (packed.view(np.uint32) + 0x8000) >> 16
+    pairs = padded_zeros(len(packed), packed.shape[1] // 2 + 1, WIDTH).view(np.uint32)
+    pairs[:, :-1], pairs[:, -1] = halves[:, :-1:2] << 16, halves[:, -1] << 16
+    pairs[:, : (packed.shape[1] - 1) // 2] |= halves[:, 1:-1:2]
+    return pairs
 
 
 @subroutine
@@ -44,8 +49,8 @@ def dense(inputs: Floats, packed: Floats | Halves, outputs: Floats, rows: int) -
 
 def dense_rows(inputs: Floats, packed: Floats | Halves, swish: bool) -> Floats:
     """`dense` into a new array of the padded width, then Swish if asked."""
-    if inputs.shape[1] < packed.shape[1] - 1:
-        raise ValueError(f"a layer of {packed.shape[1] - 1} inputs cannot take rows of {inputs.shape[1]}")
+    if inputs.shape[1] < (count := (packed.shape[1] - 1) * (2 if packed.dtype == np.uint32 else 1)):
+        raise ValueError(f"a layer of {count} inputs cannot take rows of {inputs.shape[1]}")
     outputs = np.empty((len(inputs), len(packed) * WIDTH), np.float32)
     _dense(np.ascontiguousarray(inputs, np.float32), packed, outputs, len(inputs))
     if swish:
@@ -74,13 +79,18 @@ def _swish(values: Floats) -> None:
 
 @subroutine
 def gru_update(hidden: Floats, from_inputs: Floats, from_hidden: Floats, rows: int) -> None:
-    """Advance the first `rows` of GRUs by their two affine maps, each the reset, update and candidate in a row."""
+    """Advance the first `rows` of GRUs by their two affine maps, each the reset, update and candidate in a row.
+
+    The finished reset and update gates are left in `from_inputs`.
+    """
     size = hidden.shape[1]
+    for row in range(rows):
+        for gate in range(2 * size):
+            from_inputs[row, gate] = sigmoid(from_inputs[row, gate] + from_hidden[row, gate])
     for row in range(rows):
         for unit in range(size):
             # Unsigned, so that LLVM need not allow for indices that count from the end
             second, third = np.uintp(size + unit), np.uintp(2 * size + unit)
-            reset = sigmoid(from_inputs[row, unit] + from_hidden[row, unit])
-            update = sigmoid(from_inputs[row, second] + from_hidden[row, second])
+            reset, update = from_inputs[row, unit], from_inputs[row, second]
             candidate = tanh(multiply_add(reset, from_hidden[row, third], from_inputs[row, third]))
             hidden[row, unit] = multiply_add(update, candidate - hidden[row, unit], hidden[row, unit])

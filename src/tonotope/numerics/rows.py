@@ -22,14 +22,15 @@ def padded_zeros(*shape: int) -> Floats:
     """Zeros with a padded last axis. They start on a cache line, which halves the cost of loading them."""
     shape = (*shape[:-1], padded_size(shape[-1]))
     room = np.zeros(math.prod(shape) + WIDTH, np.float32)
-    start = -room.ctypes.data // 4 % WIDTH
+    start = -room.__array_interface__["data"][0] // 4 % WIDTH
     return room[start : start + len(room) - WIDTH].reshape(shape)
 
 
 def pad_rows(values: ArrayLike, padding: float = 0) -> Floats:
     values = np.asarray(values)
     padded = padded_zeros(*values.shape)
-    padded[..., : values.shape[-1]], padded[..., values.shape[-1] :] = values, padding
+    padded[...] = padding
+    padded[..., : values.shape[-1]] = values
     return padded
 
 

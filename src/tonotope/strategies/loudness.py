@@ -39,8 +39,9 @@ class LoudnessGrowth(NamedTuple):
 
 
 def loudness_growth(map: Map) -> LoudnessGrowth:
-    steepness = _solve_steepness(map.base_level / map.saturation_level, map.q)
-    return LoudnessGrowth(float(map.base_level), float(map.saturation_level), steepness)
+    settings = map.loudness
+    steepness = _solve_steepness(settings.base_level / settings.saturation_level, settings.q)
+    return LoudnessGrowth(float(settings.base_level), float(settings.saturation_level), steepness)
 
 
 @functools.cache

@@ -16,7 +16,7 @@ class OutputStage:
     """Causal, and leaves the signal untouched until it would pass the ceiling."""
 
     def __init__(self, map: Map) -> None:
-        self._gain = _SATURATED_AMPLITUDE / map.saturation_level
+        self._gain = _SATURATED_AMPLITUDE / map.loudness.saturation_level
         self._peak = CEILING
 
     def push(self, samples: Floats) -> Floats:

@@ -26,7 +26,7 @@ from tonotope.codecs.word_costs import Memory
 from tonotope.codecs.word_search import Scratch, WordSearch, code_frame, new_memory, new_scratch
 from tonotope.codecs.words import Indices
 from tonotope.numerics.compiling import in_place, inlined, kernel
-from tonotope.numerics.elementary import ONE, multiply_add, sigmoid, tanh
+from tonotope.numerics.elementary import ONE, multiply_add, tanh
 from tonotope.numerics.layers import dense, pack_dense
 
 
@@ -144,7 +144,7 @@ def _backward(tapes: State, lead: int, at_outputs: Floats, transposed: Floats) -
             at_gates = at_inputs[link, frame]
             for unit in range(size):
                 second, third = np.uintp(size + unit), np.uintp(2 * size + unit)
-                reset, update = sigmoid(inputs[unit] + hidden[unit]), sigmoid(inputs[second] + hidden[second])
+                reset, update = inputs[unit], inputs[second]
                 candidate = tanh(multiply_add(reset, hidden[third], inputs[third]))
                 gradient = at_output[unit] + (kept[link, unit] + through_gates[link, unit])
                 at_candidate = gradient * update * (ONE - candidate * candidate)
