@@ -4,6 +4,7 @@ Left alone, Numba optimises each function three times and makes machine code of 
 each of its callers. Here a part is only tidied, and a kernel is optimised once, with its parts in it.
 """
 
+import gc
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -59,7 +60,14 @@ class InPlaceCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        # Compiling makes millions of objects, and searching them for cycles meanwhile frees next to none.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class PartCompiler(InPlaceCompiler):

@@ -2,12 +2,15 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 
 from tonotope.errors import PatternError
 from tonotope.pattern import Pattern
 from tonotope.reports.page import COLOURS, literal
 
 _MAX_COLUMNS = 3000
+# Fixed, since a layout engine would draw everything twice
+_WIDTH_IN, _LEFT_IN, _RIGHT_IN, _BELOW_IN, _ABOVE_IN = 10, 0.62, 0.48, 0.48, 0.27
 
 
 def electrodogram(
@@ -30,17 +33,24 @@ def electrodogram(
         # Magnitude 0 is stimulation at threshold, so it gets a visible height.
         heights, scale = np.where(columns < 0, 0, 0.08 + 0.92 * columns), "a full row is magnitude 1"
 
-    figure = Figure(figsize=(10, 1.2 + 0.14 * max(map.band_count, 12)), layout="constrained")
+    height_in = 1.2 + 0.14 * max(map.band_count, 12)
+    figure = Figure(figsize=(_WIDTH_IN, height_in))
+    figure.subplots_adjust(
+        _LEFT_IN / _WIDTH_IN, _BELOW_IN / height_in, 1 - _RIGHT_IN / _WIDTH_IN, 1 - _ABOVE_IN / height_in
+    )
     axes = figure.subplots()
     times_s = (first + np.append(starts, len(values))) / rate_hz
     for band in range(map.band_count):
-        axes.stairs(band + 0.9 * heights[:, band], times_s, baseline=band, fill=True, color=COLOURS[0], linewidth=0)
+        # A step for each change, and none between equal columns. `axes.stairs` would walk them all in Python.
+        steps = np.flatnonzero(np.diff(heights[:, band], prepend=-1))
+        tops, edges_s = band + 0.9 * heights[steps, band], np.append(times_s[steps], times_s[-1])
+        axes.add_artist(StepPatch(tops, edges_s, baseline=band, color=COLOURS[0], linewidth=0, snap=False))
     axes.hlines(range(map.band_count), times_s[0], times_s[-1], color="#dddddd", linewidth=0.5, zorder=0)
     rows = np.arange(map.band_count) + 0.4
     axes.set(xlim=times_s[[0, -1]], ylim=(0, map.band_count), xlabel="time (s)", ylabel="band centre (Hz)")
     axes.set_yticks(rows, [f"{centre:.0f}" for centre in map.centres_hz], fontsize=7)
-    axes.set_title(literal(title), loc="left")
-    axes.set_title(scale, loc="right", fontsize=8, color="#555555")
+    axes.set_title(literal(title), loc="left", y=1)
+    axes.set_title(scale, loc="right", y=1, fontsize=8, color="#555555")
     electrodes = axes.secondary_yaxis("right")
     electrodes.set_yticks(rows, [str(electrode) for electrode in map.fitting.electrodes], fontsize=7)
     electrodes.set_ylabel("electrode")

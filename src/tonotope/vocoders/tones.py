@@ -7,7 +7,6 @@ from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.numerics.compiling import in_place
 from tonotope.numerics.rows import padded_size
 
-
 Doubles = NDArray[np.float64]
 
 
