@@ -8,8 +8,8 @@ import typer
 
 from tonotope.cli import benchmark, channel_vocoder, convert, inspect, listen, run, scenes, score, stream, train
 from tonotope.cli.options import command
-from tonotope.cli.printing import say
-from tonotope.errors import TonotopeError
+from tonotope.cli.printing import drop_output, say
+from tonotope.errors import TonotopeError, is_closed_pipe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _function in (
@@ -58,5 +58,8 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(1)
     except OSError as error:
+        if is_closed_pipe(error):
+            drop_output()
+            sys.exit(1)
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         sys.exit(1)

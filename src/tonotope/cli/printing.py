@@ -1,6 +1,7 @@
 """Results go to standard output, and messages to standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -18,6 +19,11 @@ def printable(text: object) -> str:
 
 def say(message: object) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def drop_output() -> None:
+    """For when its reader has gone. Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def print_json(value: object) -> None:

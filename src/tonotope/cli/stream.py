@@ -1,13 +1,12 @@
 """Live pipes."""
 
-import os
 import sys
 from typing import Annotated
 
 from typer import Option
 
 from tonotope.cli.options import AudioOptions
-from tonotope.cli.printing import say
+from tonotope.cli.printing import drop_output, say
 from tonotope.codecs.link import Link
 from tonotope.errors import is_closed_pipe
 from tonotope.vocoders.settings import Vocoder
@@ -40,5 +39,4 @@ def stream(
     except OSError as error:
         if not is_closed_pipe(error):
             raise
-        # The player has closed. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_output()

@@ -41,7 +41,7 @@ def open_store(path: Path | None) -> Iterator[ResultStore]:
 
 def result_key(*parts: object) -> str:
     """A key that also changes with Tonotope's own code."""
-    return hashlib.sha256(json.dumps([_code_digest(), *parts], default=str).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([code_digest(), *parts], default=str).encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:
@@ -56,6 +56,6 @@ def _file_digest(path: Path, *_version: int) -> str:
 
 
 @functools.cache
-def _code_digest() -> str:
+def code_digest() -> str:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
