@@ -4,7 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from tonotope.numerics import elementary
+from tonotope.numerics.compiling import in_place
 from tonotope.numerics.fft import band_magnitudes, plan_bands
+from tonotope.numerics.filters import convolve
 from tonotope.numerics.layers import dense_rows, pack_dense, to_bfloat16
 from tonotope.strategies.maxima import keep_largest, within_limits
 
@@ -31,8 +34,8 @@ def test_dense_equals_numpy_and_ignores_the_number_of_rows(rows, inputs, outputs
 
 def test_bfloat16_weights_round_to_eight_significant_bits():
     packed = to_bfloat16(pack_dense(np.float32([[1 + 3 / 512, -1 - 1 / 512, np.pi, 1e-20]]), np.zeros(4)))
-    for rows in (1, 2):
-        result = dense_rows(np.ones((rows, 1), np.float32), packed, False)[-1]
+    for rows in (1, 4):
+        result = dense_rows(np.ones((rows, 2), np.float32), packed, False)[-1]
         assert result[:3].tolist() == [1 + 1 / 128, -1, 3.140625] and result[3] == pytest.approx(1e-20, 2**-8, 0)
 
 
@@ -42,6 +45,32 @@ def test_maxima_equal_a_stable_sort_so_that_higher_bands_win_ties(bands, maxima,
     expected = np.where(values >= 1, values, -1)
     np.put_along_axis(expected, np.argsort(values, axis=1, kind="stable")[:, :-maxima], -1, axis=1)
     np.testing.assert_array_equal(keep_largest(values, bands, maxima, 1.0), expected)
+
+
+@given(st.integers(0, 300), st.integers(1, 130), st.integers(0, 100))
+def test_a_filter_equals_numpys_and_gives_the_same_bits_from_any_start(count, tap_count, start):
+    rng = np.random.default_rng(count)
+    signal, taps = rng.standard_normal(count + tap_count, np.float32), rng.standard_normal(tap_count)
+    np.testing.assert_allclose(convolve(signal, taps), np.convolve(signal, taps, "valid"), atol=5e-5)
+    np.testing.assert_array_equal(convolve(signal[start:], taps), convolve(signal, taps)[start:])
+
+
+@in_place
+def exp_and_log(values, exps, logs):
+    for index in range(len(values)):
+        exps[index] = elementary.exp(values[index])
+        logs[index] = elementary.log(exps[index])
+
+
+def test_exp_and_log_are_as_exact_as_float32_and_the_same_in_and_out_of_vectors():
+    values = np.linspace(-80, 80, 1001, dtype=np.float32)
+    together, singly = np.empty((2, 2, len(values)), np.float32)
+    exp_and_log(values, *together)
+    for index in range(len(values)):
+        exp_and_log(values[index : index + 1], *singly[:, index : index + 1])
+    np.testing.assert_allclose(together[0], np.exp(values.astype(float)), rtol=3e-7)
+    np.testing.assert_allclose(together[1], np.log(together[0].astype(float)), rtol=2e-7, atol=1e-7)
+    np.testing.assert_array_equal(together, singly)
 
 
 def test_limits_hold_for_nan_and_infinity():
