@@ -133,3 +133,9 @@ def test_flags_come_from_the_settings(tmp_path, speech):
     expected = tt.Chain(vocoder=tt.Vocoder(name="noise", dead_electrodes=(3, 4), shift_mm=1, seed=5)).process(speech)
     np.testing.assert_allclose(tt.read_audio(tmp_path / "sample.wav").samples, expected.samples, atol=1e-4)
     assert "more than once" in refusal("vocode", SAMPLE, "-o", tmp_path, "--channel", 0, "--channel", 1)
+
+
+def test_an_offset_does_not_drive_the_agc(short):
+    chain, voice = tt.Chain(map=tt.load_map("clinical").replace(level="peak")), 0.1 * short.samples
+    plain, shifted = (chain.transmit(tt.Audio(voice + offset)).sent.magnitudes for offset in (0, 0.2))
+    assert np.mean(np.abs(shifted - plain) < 0.02) > 0.99

@@ -93,3 +93,13 @@ def test_models_refuse_another_analysis():
         tt.ACE(tt.load_map("clinical"), denoise=True)
     with pytest.raises(tt.TonotopeError, match=r"number of bands = 8.*tonotope train cisf"):
         tt.CISF(channels=6)
+
+
+@pytest.mark.parametrize(("rate_hz", "limit_hz"), [(500, 110), (2000, 320), (8000, 393)])
+def test_modulation_is_3_db_down_where_the_map_says(rate_hz, limit_hz):
+    map = tt.load_map("cis").replace(rate_hz=rate_hz, band_edges_hz=[2000, 7000], electrodes=[1], maxima=1)
+    assert map.analysis.modulation_limit_hz == pytest.approx(limit_hz, abs=1)
+    turns = 2 * np.pi * np.arange(16000) / 16000
+    sound = tt.Audio((1 + 0.2 * np.sin(limit_hz * turns)) * np.sin(4583 * turns))
+    lines = abs(np.fft.rfft(tt.CIS(map).envelopes(sound)[:, 0]))
+    assert 20 * np.log10(lines[limit_hz] / lines[0] / 0.1) == pytest.approx(-3, abs=0.3)

@@ -7,6 +7,7 @@ from tonotope.audio import AUDIO_SUFFIXES, audio_facts
 from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX, parse_stream
 from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
 from tonotope.maps import Map, load_map
+from tonotope.maps.analyses import FilterAnalysis
 from tonotope.models.model import MODEL_SUFFIX, load_model
 from tonotope.pattern import Origin
 from tonotope.plumbing.files import read_bytes
@@ -43,11 +44,18 @@ def _describe_origin(origin: Origin) -> dict[str, Any]:
 
 
 def _describe_map(map: Map) -> dict[str, Any]:
+    analysis, limits = map.analysis, {}
+    if isinstance(analysis, FilterAnalysis):
+        limits["modulation"] = (
+            f"3 dB down at {analysis.modulation_limit_hz:.0f} Hz, by envelope_cutoff_hz = "
+            f"{analysis.envelope_cutoff_hz:g} and frames that average over {2000 / map.frame_rate_hz:.3g} ms (rate_hz)"
+        )
     return {
         "strategy": map.strategy,
         "frame_rate_hz": map.frame_rate_hz,
         "bands": map.band_count,
         "maxima": map.maxima,
         "band_edges_hz": [round(edge, 1) for edge in map.edges_hz],
+        **limits,
         "other_settings": {k: v for k, v in map.changed_keys().items() if k not in ("strategy", "maxima")},
     }

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from itertools import accumulate, pairwise
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from tonotope.audio import SAMPLE_RATE_HZ
@@ -103,6 +104,14 @@ class FilterAnalysis(Analysis):
     @property
     def centres_hz(self) -> tuple[float, ...]:
         return tuple(math.sqrt(low * high) for low, high in pairwise(self.edges_hz))
+
+    @property
+    def modulation_limit_hz(self) -> float:
+        """Where modulation is 3 dB down after the envelopes' low-pass and each frame's RMS over two hops."""
+        shares = np.linspace(0, min(self.envelope_cutoff_hz / SAMPLE_RATE_HZ, 0.5 / self.hop_samples), 1000)
+        detunings = np.tan(np.pi * shares) / np.tan(np.pi * self.envelope_cutoff_hz / SAMPLE_RATE_HZ)
+        powers = np.sinc(2 * self.hop_samples * shares) ** 2 / (1 + detunings**4)
+        return float(np.interp(-0.5, -powers, shares) * SAMPLE_RATE_HZ)
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

@@ -24,7 +24,7 @@ from tonotope.pattern import Pattern, PatternBuilder
 from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
 from tonotope.plumbing.settings import Settings
 from tonotope.stages import Stage, frame_pieces, run_whole, sound_pieces
-from tonotope.strategies.level import level_gain_db
+from tonotope.strategies.level import levelled
 from tonotope.strategies.strategy import Strategy
 from tonotope.vocoders.settings import Vocoder
 from tonotope.vocoders.vocoding import VocoderStage, joined, vocode
@@ -136,8 +136,8 @@ class Chain(Settings):
         """For one ear or two."""
         if self._plugins != Plugins():
             return self.listen(self.transmit(audio), limit=limit)
-        samples = audio.resampled().samples
-        pieces = run_whole(self.stages(level_gain_db(samples, self.map), limit), sound_pieces(samples))
+        samples, level_db = levelled(audio.resampled().samples, self.map)
+        pieces = run_whole(self.stages(level_db, limit), sound_pieces(samples))
         sides = joined((np.array([block.output for block in ears]) for ears in pieces), samples.shape[-1])
         return Audio(sides[0]) if len(sides) == 1 else Audio.from_ears(*map(Audio, sides))
 

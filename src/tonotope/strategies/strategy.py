@@ -14,7 +14,7 @@ from tonotope.stages import Live, Stage, run_whole, sound_pieces
 from tonotope.strategies.analysis import AnalysisStage
 from tonotope.strategies.enhancers import Denoising, ModelSource, enhancers_for
 from tonotope.strategies.front_end import FrontEndStage
-from tonotope.strategies.level import level_gain_db
+from tonotope.strategies.level import levelled
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.stimulation import LoudnessStage, SelectionStage
 
@@ -58,8 +58,7 @@ class Strategy:
 
     def process_ears(self, audio: Audio) -> list[Pattern]:
         """A pattern for each ear, at one level."""
-        samples = audio.resampled().samples
-        level_db = level_gain_db(samples, self.map)
+        samples, level_db = levelled(audio.resampled().samples, self.map)
         origin = Origin(
             map=self.map,
             sample_count=samples.shape[-1],
@@ -76,7 +75,8 @@ class Strategy:
     def envelopes(self, audio: Audio, level_db: float | None = None) -> Floats:
         """The (frames, bands) amplitudes before maxima and loudness growth."""
         samples = audio.resampled().samples
-        level_db = level_gain_db(samples, self.map) if level_db is None else level_db
+        if level_db is None:
+            samples, level_db = levelled(samples, self.map)
         live = Live(self._envelope_stages(level_db), "envelopes", len(audio.ears))
         return np.concatenate([live.push(samples), live.flush()], axis=-2)
 
