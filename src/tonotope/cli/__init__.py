@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tonotope.cli import benchmark, channel_vocoder, convert, inspect, listen, run, scenes, score, stream, train
+from tonotope.cli import benchmark, channel_vocoder, convert, inspect, listen, run, scenes, score, stream, studio, train
 from tonotope.cli.options import command
 from tonotope.cli.printing import drop_output, say
 from tonotope.errors import TonotopeError, is_closed_pipe
@@ -14,7 +14,7 @@ from tonotope.errors import TonotopeError, is_closed_pipe
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _function in (
     run.run, convert.stimulate, convert.encode, convert.decode, convert.vocode, convert.export, convert.import_,
-    channel_vocoder.channel_vocoder,
+    channel_vocoder.channel_vocoder, studio.studio,
     stream.stream, score.score, inspect.plot, inspect.info, inspect.codecs, inspect.map_,
     scenes.scenes, train.train, train.search, benchmark.benchmark,
 ):  # fmt: skip

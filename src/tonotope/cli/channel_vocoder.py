@@ -32,7 +32,8 @@ def channel_vocoder(inputs: Inputs, output: Output, vocoder: ChannelVocoder, ove
     targets = name_outputs(items, output, ".wav")
     peaks: dict[Item, float] = {}
     held: dict[Item, tuple[Floats, int]] = {}
-    room_bytes, written = _MOST_HELD_BYTES, []
+    written: list[str] = []
+    room_bytes = _MOST_HELD_BYTES
 
     def vocode(item: Item) -> "tuple[Floats, int]":
         samples, sample_rate = read_channels(item.path)
@@ -46,7 +47,7 @@ def channel_vocoder(inputs: Inputs, output: Output, vocoder: ChannelVocoder, ove
             held[item], room_bytes = (sound, sample_rate), room_bytes - sound.nbytes
 
     def write(item: Item) -> None:
-        sound, sample_rate = held.pop(item, None) or vocode(item)
+        sound, sample_rate = held.pop(item) if item in held else vocode(item)
         sound *= gain
         write_channels(targets[item], sound, sample_rate)
         written.append(targets[item].relative_to(output).as_posix())

@@ -18,7 +18,13 @@ from tonotope.cli.options import (
 )
 from tonotope.cli.printing import describe_pattern, say
 from tonotope.codecs.link import Link
+from tonotope.errors import TonotopeError
 from tonotope.vocoders.settings import Vocoder
+
+
+class Ears(StrEnum):
+    ONE = "one"
+    BOTH = "both"
 
 
 class ExportFormat(StrEnum):
@@ -90,18 +96,34 @@ def vocode(
     audio: AudioOptions,
     sound: Vocoder,
     codec: StreamCodec = None,
+    chain: Annotated[Path | None, Option(metavar="FILE", help="A saved chain, in place of the other settings.")] = None,
+    ears: Annotated[Ears, Option(case_sensitive=False, help="both: a stereo recording's sides, to stereo.")] = Ears.ONE,
     overwrite: Overwrite = False,
 ) -> None:
     """Audio, patterns or streams to a simulation that you can hear (.wav)."""
-    from tonotope.audio import write_audio
-    from tonotope.cli.sources import ANY_SUFFIXES, Sources
+    from tonotope.audio import AUDIO_SUFFIXES, read_audio, read_ears, write_audio
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources, is_audio
+    from tonotope.pipeline.chain import Chain
 
+    if chain:
+        audio.refuse("--chain sets all of that", "channel")
+        if codec or sound != Vocoder():
+            raise TonotopeError("--chain holds its own codec, vocoder and seed; leave their flags out")
+    if ears is Ears.BOTH and audio.channel is not None:
+        raise TonotopeError("--ears both takes both channels; leave --channel out")
     sources = Sources(audio, codec, sound)
+    whole_chain = Chain.load(chain) if chain else sources.chain if ears is Ears.BOTH else None
 
     def work(path: Path, target: Path) -> None:
-        write_audio(target, sources.pattern_and_sound(path)[1])
+        if whole_chain is None:
+            heard = sources.pattern_and_sound(path)[1]
+        elif is_audio(path):
+            heard = whole_chain.process(read_ears(path) if ears is Ears.BOTH else read_audio(path, audio.channel))
+        else:
+            raise TonotopeError("--chain and --ears both are for audio, and this is a pattern already")
+        write_audio(target, heard)
 
-    convert_each("vocode", inputs, ANY_SUFFIXES, output, ".wav", work, overwrite)
+    convert_each("vocode", inputs, AUDIO_SUFFIXES if whole_chain else ANY_SUFFIXES, output, ".wav", work, overwrite)
 
 
 def export(

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tonotope.numerics.filter_sections import Sections, section, warp
 
@@ -32,7 +32,7 @@ class BandPasses:
                 sections.append(section(abs(root), -2 * root.real / abs(root), band=widths / abs(root)))
         self.sections = np.concatenate(sections)
 
-    def power_gains(self, frequencies_hz: Doubles) -> Doubles:
+    def power_gains(self, frequencies_hz: ArrayLike) -> Doubles:
         """Of all passes together, shaped (frequencies, bands)."""
         warped = warp(frequencies_hz, self._sample_rate)[:, None]
         return self._prototype_power((warped - self._centres**2 / warped) / self._widths)

@@ -1,0 +1,26 @@
+"""The studio in the browser."""
+
+import sys
+import threading
+from typing import Annotated
+
+from typer import Option
+
+from tonotope.cli.printing import say
+
+
+def studio(
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8764,
+    browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
+) -> None:
+    """Hear a recording or your microphone through an implant, in a browser on this computer, until Ctrl-C."""
+    import webbrowser
+
+    from tonotope.studio.server import serve
+
+    def announce(address: str) -> None:
+        say(f"The studio is at {address} until you press Ctrl-C.")
+        if browser and sys.stderr.isatty():
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    serve(port, announce)

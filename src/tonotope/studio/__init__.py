@@ -1,0 +1,1 @@
+"""A page on this computer, for hearing recordings and a live microphone through a chain."""

@@ -1,0 +1,77 @@
+// What all parts of the page share: finding elements, asking the server, and reporting problems.
+
+export const RATE_HZ = 16000;
+export const SERVER_AWAY = "The studio has stopped. Run “tonotope studio” again, and try once more.";
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** The server's facts, and the bytes that follow them. A refusal is thrown with the server's own words. */
+export async function ask(path, query, body) {
+  const options = body ? { method: "POST", body } : {};
+  const response = await fetch(`/api/${path}?${new URLSearchParams(query)}`, options).catch(() => {
+    throw new Error(SERVER_AWAY);
+  });
+  if (!response.ok) {
+    const { detail } = await response.json().catch(() => ({ detail: "Something went wrong; the terminal says what." }));
+    throw Object.assign(new Error(detail), { isRefusal: true });
+  }
+  const buffer = await response.arrayBuffer();
+  const length = new DataView(buffer).getUint32(0, true);
+  const facts = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)));
+  return { facts, bytes: buffer.slice(4 + length) };
+}
+
+/** Runs `job` one at a time. Calls that come meanwhile make it run once more. */
+export function latestOnly(job) {
+  let running = false, again = false;
+  return async () => {
+    again = true;
+    if (running) return;
+    running = true;
+    try {
+      while (again) {
+        again = false;
+        await job();
+      }
+    } finally {
+      running = false;
+    }
+  };
+}
+
+export function showProblem(text, undo = null) {
+  byId("problem").hidden = false;
+  byId("problem-text").textContent = text;
+  Object.assign(byId("undo"), { hidden: !undo, onclick: undo });
+}
+
+export function clearProblem() {
+  byId("problem").hidden = true;
+}
+
+export function clock(seconds) {
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
+/** Two gains of which one is open, for going from the original to the simulation without a gap. */
+export class Crossfader {
+  constructor(context, destination, hearing) {
+    this.context = context;
+    this.inputs = ["original", "simulation"].map((name) => new GainNode(context, { gain: Number(name === hearing) }));
+    for (const input of this.inputs) input.connect(destination);
+  }
+
+  hear(hearing) {
+    this.inputs.forEach(({ gain }, index) => {
+      const open = index === Number(hearing === "simulation");
+      // The two sounds are unrelated, so they add by power. Opening faster than closing keeps the level up.
+      gain.setTargetAtTime(Number(open), this.context.currentTime, open ? 0.004 : 0.009);
+    });
+  }
+}

@@ -1,0 +1,134 @@
+// Sends the microphone off at 16 kHz, and plays what comes back. Sample n of the answer is played exactly `delay` samples
+// after sample n came in, or not at all. So the delay that is shown is the whole delay, and it cannot creep up unseen.
+//
+// The context runs at the device's rate: not every browser joins a microphone to another, and its blocks are shorter.
+
+const RATE_HZ = 16000, PER_MS = RATE_HZ / 1000, STEP = sampleRate / RATE_HZ;
+const RING = 1 << 13, PACKET = 4 * PER_MS, CEILING = 0.5;
+// The time allowed for the trip to the server and back. It grows while answers come late, and shrinks again.
+const LEAST_ALLOWANCE = 24 * PER_MS, MOST_ALLOWANCE = 400 * PER_MS, ALLOWANCE_STEP = 4 * PER_MS;
+const REVIEW_S = 0.25, CALM_REVIEWS = 12, MOST_LATE_SHARE = 0.02, FADE_STEP = 1 / (0.003 * sampleRate);
+
+// A windowed sinc that reaches REACH samples at 16 kHz to either side, in FINE steps a sample
+const REACH = 16, FINE = 512;
+const SINC = Float32Array.from({ length: REACH * FINE + 1 }, (_, index) => {
+  const x = (Math.PI * index) / FINE, window = 0.42 + 0.5 * Math.cos(x / REACH) + 0.08 * Math.cos((2 * x) / REACH);
+  return index ? (window * Math.sin(0.95 * x)) / x : 0.95;
+});
+
+/** The values of `rings` between their samples, without what lies above 8 kHz. They have `step` samples for each at 16 kHz. */
+function interpolate(rings, position, step, values) {
+  values.fill(0);
+  for (let index = Math.ceil(position - REACH * step); index <= position + REACH * step; index++) {
+    const weight = SINC[((Math.abs(index - position) * FINE) / step + 0.5) | 0] / step;
+    for (let ring = 0; ring < rings.length; ring++) values[ring] += weight * rings[ring][index & (RING - 1)];
+  }
+}
+
+const rings = (count) => Array.from({ length: count }, () => new Float32Array(RING));
+
+class LiveProcessor extends AudioWorkletProcessor {
+  link = null;
+  chainDelay = null;
+  allowance = LEAST_ALLOWANCE;
+  // Left and right of the microphone, and of the original and the simulation
+  microphone = rings(2);
+  answers = rings(4);
+  heard = 0;
+  sent = 0;
+  answered = 0;
+  values = new Float64Array(4);
+  // After a jump, the sound fades in from the last value played.
+  fade = 0;
+  last = new Float32Array(4);
+  held = new Float32Array(4);
+  review = { blocks: 0, late: 0, peak: 0 };
+  calm = { reviews: 0, leastSpare: Infinity };
+
+  constructor() {
+    super();
+    this.port.onmessage = ({ data: { port, chainDelay } }) => {
+      if (port) {
+        this.link = port;
+        port.onmessage = ({ data }) => this.store(data);
+      } else if (chainDelay !== this.chainDelay) {
+        this.chainDelay = chainDelay;
+        this.jump();
+      }
+    };
+  }
+
+  get delay() {
+    return this.chainDelay + this.allowance;
+  }
+
+  process([input], outputs) {
+    if (this.chainDelay === null) return true;
+    const channels = outputs.flat(), length = channels[0].length, first = this.heard / STEP - this.delay;
+    this.send(input, length);
+    const spare = this.answered - (first + length / STEP + REACH + 1);
+    if (spare < 0) this.jump();
+    for (let index = 0; index < length; index++) {
+      this.fade = spare < 0 ? 0 : Math.min(this.fade + FADE_STEP, 1);
+      if (this.fade) interpolate(this.answers, first + index / STEP, 1, this.values);
+      for (let channel = 0; channel < 4; channel++) {
+        this.held[channel] *= 1 - 4 * FADE_STEP;
+        this.last[channel] = this.fade * this.values[channel] + (1 - this.fade) * this.held[channel];
+        // The server limits the sound. This holds even between its samples.
+        channels[channel][index] = Math.max(-CEILING, Math.min(this.last[channel], CEILING));
+      }
+    }
+    if (this.answered) this.keepTime(spare, length);
+    return true;
+  }
+
+  send(input, length) {
+    for (let index = 0; index < length; index++, this.heard++) {
+      for (let ear = 0; ear < 2; ear++) {
+        const value = input[ear]?.[index] ?? 0;
+        this.microphone[ear][this.heard & (RING - 1)] = value;
+        this.review.peak = Math.max(this.review.peak, Math.abs(value));
+      }
+    }
+    const count = Math.floor((this.heard - 1) / STEP - REACH) + 1 - this.sent;
+    if (count < PACKET) return;
+    const packet = new Float32Array(2 * count);
+    for (let index = 0; index < count; index++, this.sent++) {
+      interpolate(this.microphone, this.sent * STEP, STEP, this.values);
+      packet[2 * index] = this.values[0];
+      packet[2 * index + 1] = this.values[1];
+    }
+    this.link.postMessage(packet, [packet.buffer]);
+  }
+
+  store(sound) {
+    const count = sound.length / 4;
+    for (let index = 0; index < count; index++, this.answered++) {
+      for (let channel = 0; channel < 4; channel++) this.answers[channel][this.answered & (RING - 1)] = sound[channel * count + index];
+    }
+  }
+
+  jump() {
+    this.held.set(this.last);
+    this.fade = 0;
+  }
+
+  keepTime(spare, length) {
+    const { review, calm } = this;
+    review.late += spare < 0;
+    calm.leastSpare = Math.min(calm.leastSpare, spare);
+    if (++review.blocks * length < REVIEW_S * sampleRate) return;
+
+    const lateShare = review.late / review.blocks, before = this.allowance;
+    if (lateShare > MOST_LATE_SHARE) this.allowance = Math.min(before + Math.ceil(ALLOWANCE_STEP + before * lateShare), MOST_ALLOWANCE);
+    if (++calm.reviews === CALM_REVIEWS) {
+      if (calm.leastSpare > 2 * ALLOWANCE_STEP) this.allowance = Math.max(before - Math.floor(calm.leastSpare) + ALLOWANCE_STEP, LEAST_ALLOWANCE);
+      this.calm = { reviews: 0, leastSpare: Infinity };
+    }
+    if (this.allowance !== before) this.jump();
+    this.port.postMessage({ delayMs: this.delay / PER_MS, lateShare, peak: review.peak });
+    this.review = { blocks: 0, late: 0, peak: 0 };
+  }
+}
+
+registerProcessor("live", LiveProcessor);

@@ -1,0 +1,67 @@
+// Where sound comes from. A source has a name, and gives its 16 kHz samples for one ear or two.
+
+import { ask } from "./common.js";
+
+export const limits = (await ask("limits", {})).facts;
+
+function source(name, fetchSamples) {
+  const known = new Map();
+  async function samples(twoEars) {
+    if (!known.has(twoEars)) known.set(twoEars, (await fetchSamples({ two_ears: twoEars })).bytes);
+    return known.get(twoEars);
+  }
+  return { name, samples };
+}
+
+export const sampleSource = (key, name) => source(name, (query) => ask(`sample/${key}`, query));
+
+export function fileSource(file, name) {
+  return source(name, async (query) => {
+    if (file.size > limits.upload_bytes) {
+      throw new Error(`it has ${Math.ceil(file.size / 1e6)} MB, and the studio takes up to ${limits.upload_bytes / 1e6} MB`);
+    }
+    // A dropped folder, or a file that has gone, would otherwise look like a server that has stopped.
+    await file.slice(0, 1).arrayBuffer().catch(() => {
+      throw new Error("it cannot be read as a file");
+    });
+    return ask("decode", query, file);
+  });
+}
+
+/** The microphone as it is. The browser's own clean-up would add delay, and do the implant's work for it. */
+export async function openMicrophone() {
+  const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false, latency: 0 };
+  try {
+    return await navigator.mediaDevices.getUserMedia({ audio });
+  } catch (error) {
+    const causes = {
+      NotAllowedError: "The browser may not use the microphone. Allow it beside the address bar, and try again.",
+      NotFoundError: "No microphone was found. Plug one in, and try again.",
+    };
+    throw new Error(causes[error.name] ?? `The microphone cannot be used: ${error.message}`);
+  }
+}
+
+export function closeMicrophone(stream) {
+  for (const track of stream.getTracks()) track.stop();
+}
+
+/** Records until `stop` is called or the limit is near. `finished` gives the file, and `tick` gets the seconds so far. */
+export async function record(tick) {
+  const stream = await openMicrophone(), recorder = new MediaRecorder(stream, { audioBitsPerSecond: 128000 });
+  const parts = [], startMs = performance.now(), stop = () => recorder.state === "inactive" || recorder.stop();
+  recorder.ondataavailable = ({ data }) => {
+    parts.push(data);
+    const elapsedS = (performance.now() - startMs) / 1000;
+    tick(elapsedS);
+    if (elapsedS > limits.duration_s - 5) stop();
+  };
+  const finished = new Promise((resolve) => {
+    recorder.onstop = () => {
+      closeMicrophone(stream);
+      resolve(new Blob(parts));
+    };
+  });
+  recorder.start(250);
+  return { stop, finished };
+}

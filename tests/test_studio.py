@@ -1,0 +1,213 @@
+"""The studio's server: what it refuses, its loudness, and live sound."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+from fastapi.testclient import TestClient
+from helpers import SAMPLE, chunks, cli, level_db, refusal, tone
+from starlette.websockets import WebSocketDisconnect
+
+import tonotope as tt
+from tonotope.models.shipped import WEIGHTS_FOLDER
+from tonotope.studio.controls import Controls
+from tonotope.studio.form import describe_form
+from tonotope.studio.live import LIVE_CEILING, LiveSession, Tuning
+from tonotope.studio.loudness import loudness_lufs
+from tonotope.studio.server import MAX_UPLOAD_BYTES, create_app
+from tonotope.studio.simulation import Simulation
+from tonotope.studio.sounds import SAMPLES
+
+LIVE = "ws://127.0.0.1/api/live"
+
+
+@pytest.fixture(scope="module")
+def client():
+    return TestClient(create_app(), base_url="http://127.0.0.1")
+
+
+def unpacked(response):
+    assert response.status_code == 200, response.text
+    end = 4 + int.from_bytes(response.content[:4], "little")
+    return json.loads(response.content[4:end]), response.content[end:]
+
+
+def simulate(client, samples, path="simulate", **controls):
+    return client.post(f"/api/{path}", params={"controls": json.dumps(controls)}, content=samples.tobytes())
+
+
+def wav(samples, rate):
+    file = io.BytesIO()
+    soundfile.write(file, samples, rate, format="WAV")
+    return file.getvalue()
+
+
+def microphone(speech):
+    return np.tile(speech.samples * np.float32(10 ** (-33 / 20) / speech.samples.std()), (2, 1))
+
+
+def test_loudness_equals_ffmpeg(speech, tmp_path):
+    assert loudness_lufs(tone(997, seconds=2).samples[None]) == pytest.approx(-3.01, abs=0.02), (
+        "the standard's own case"
+    )
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    for sound in (speech, tt.Chain(map=tt.load_map("clinical")).process(speech)):
+        tt.write_audio(tmp_path / "a.wav", sound.resampled(48000), floats=True)
+        command = ["ffmpeg", "-nostdin", "-i", tmp_path / "a.wav", "-af", "ebur128", "-f", "null", "-"]
+        found = re.findall(r"I: +(\S+) LUFS", subprocess.run(command, capture_output=True, text=True).stderr)
+        assert loudness_lufs(sound.samples[None]) == pytest.approx(float(found[-1]), abs=0.2)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_original_and_the_simulation_are_equally_loud(client, name):
+    samples = np.frombuffer(unpacked(client.get(f"/api/sample/{name}"))[1], np.float32)
+    facts, data = unpacked(simulate(client, samples, channels=6))
+    sounds = np.frombuffer(data, np.float32, 2 * len(samples)).reshape(2, 1, -1) * np.reshape(facts["gains"], (2, 1, 1))
+    assert loudness_lufs(sounds[0]) == pytest.approx(loudness_lufs(sounds[1]), abs=0.01) and abs(sounds).max() < 1
+    assert len(data) == 8 * len(samples) + 1600 * 6
+
+
+@pytest.mark.parametrize("samples", [np.zeros(1), np.zeros(8000), np.ones(40)], ids=["one", "silent", "short"])
+def test_recordings_with_nothing_in_them_play_and_have_no_score(client, samples):
+    samples = samples.astype(np.float32)
+    assert unpacked(simulate(client, samples, scene={"snr_db": 0}))[0]["length"] == len(samples)
+    assert simulate(client, samples, "scores").status_code == 400
+
+
+def test_every_simple_setting_works_or_is_refused_in_words(client, speech):
+    short = speech.samples[:4000]
+    for channels in range(1, 23):
+        assert len(unpacked(simulate(client, short, channels=channels))[0]["centres_hz"]) == channels
+    for chain in ({"denoise": "wiener"}, {"denoise": True}, {"codec": "default"}):
+        response = simulate(client, short, channels=8, chain=chain)
+        assert response.status_code == 200 or "was trained for" in response.json()["detail"]
+
+
+def test_the_form_has_every_key_of_the_chain_and_gives_the_chain_back():
+    for preset in ("clinical", "cis"):
+        chain = (controls := Controls(preset=preset)).make_chain()
+        tables = {}
+        for field in (field for group in describe_form(controls, chain) for field in group["fields"]):
+            tables.setdefault(field["table"], {})[field["key"]] = field["value"]
+        assert set(tables["map"]) == set(chain.map.flat_keys())
+        assert {*tables["chain"], "map", "link", "vocoder", "format_version"} == set(tt.Chain.model_fields)
+        assert (set(tables["link"]), set(tables["vocoder"])) == (
+            set(tt.Link.model_fields),
+            set(tt.Vocoder.model_fields),
+        )
+        assert Controls(**tables.pop(None), **tables).make_chain().model_dump() == chain.model_dump()
+
+
+def test_the_page_cannot_name_a_file_or_a_module(client, speech, tmp_path):
+    (tmp_path / "map.toml").write_text("maxima = 4")
+    for controls in (
+        {"preset": str(tmp_path / "map.toml")},
+        {"preset": "research", "chain": {"codec": str(WEIGHTS_FOLDER / "stream-6.safetensors")}},
+        {"preset": "research", "chain": {"denoise": str(WEIGHTS_FOLDER / "denoiser-ace.safetensors")}},
+        {"chain": {"codec": "my_codec:Codec"}},
+        {"chain": {"map": str(tmp_path / "map.toml")}},
+        {"map": {"base": str(tmp_path / "map.toml")}},
+    ):
+        assert re.search(
+            "offers only|cannot set|unknown key", simulate(client, speech.samples, **controls).json()["detail"]
+        )
+    assert client.get("/api/sample/sample.flac").status_code == client.get("/server.py").status_code == 404
+
+
+def test_uploads_that_cannot_be_used_get_their_cause(client):
+    def cause(content, **headers):
+        response = client.post("/api/decode", content=content, headers=headers)
+        assert 400 <= response.status_code < 500
+        return response.json()["detail"]
+
+    assert "not readable as audio" in cause(b"a shopping list") and "empty" in cause(b"")
+    assert "limit" in cause(wav(np.zeros(602_000), 1000))
+    assert "250 MB" in cause(b"", **{"content-length": str(MAX_UPLOAD_BYTES + 1)})
+    assert "NaN" in simulate(client, np.float32([np.nan])).json()["detail"]
+    assert "JSON object" in client.post("/api/simulate?controls=[1]", content=bytes(4)).json()["detail"]
+
+
+def test_two_ears_keep_the_sides_of_stereo_and_share_mono(client, speech):
+    def ears(samples):
+        data = unpacked(client.post("/api/decode?two_ears=true", content=wav(samples, 16000)))[1]
+        return np.frombuffer(data, np.float32).reshape(2, -1)
+
+    assert np.array_equal(*ears(speech.samples))
+    left, right = Simulation(Controls(scene={"two_ears": True}), ears(np.outer(speech.samples, [1, 0]))).output
+    assert level_db(left) > -30 and not right.any()
+
+
+def test_other_origins_and_host_names_are_refused(client):
+    for headers in ({"origin": "http://other.example"}, {"host": "other.example"}):
+        assert client.post("/api/decode", content=SAMPLE.read_bytes(), headers=headers).status_code == 403
+        with pytest.raises(WebSocketDisconnect), client.websocket_connect(LIVE, headers=headers):
+            pass
+
+
+def test_live_sound_is_the_chain_s_own_at_matched_loudness(speech):
+    tuning, sound = Tuning(Controls(map={"level": "none"})), microphone(speech) / 1.25
+    session = LiveSession(tuning)
+    live = np.hstack([session.push(chunk.T).sound for chunk in chunks(sound.T, 0)])
+    assert 0 <= sound.shape[1] - live.shape[1] <= tuning.delay_samples <= 6 * 16
+    assert live[0] == pytest.approx(tuning.original_gain * sound[0, : live.shape[1]], abs=1e-6)
+    whole = tuning.chain.process(tt.Audio(sound[0])).samples
+    assert live[2] == pytest.approx(tuning.simulation_gain * whole[: live.shape[1]], abs=1e-6)
+    assert loudness_lufs(live[:2]) == pytest.approx(loudness_lufs(live[2:]), abs=1.5)
+    assert 0.45 < abs(session.push(1000 * sound).sound).max() <= LIVE_CEILING + 1e-6
+
+
+def test_retuning_live_loses_no_sample_and_leaves_no_gap():
+    changes = [{"channels": 4}, {"preset": "cis"}, {"scene": {"two_ears": True}}, {"vocoder": {"name": "pulse"}}]
+    tunings = [Tuning(Controls(**change)) for change in changes]
+    session, sound, pieces = LiveSession(tunings[-1]), np.tile(tone(990, 0.03, 1).samples, (2, 1)), []
+    for index, packet in enumerate(np.split(sound, 200, axis=1)):
+        if index % 20 == 19:
+            session.retune(tunings[index // 20 % 4])
+        pieces.append(session.push(packet).sound)
+    live = np.hstack(pieces)
+    assert live[0] == pytest.approx(tunings[0].original_gain * sound[0, : live.shape[1]], abs=1e-3)
+    assert live.shape[1] > 15800 and min(map(level_db, live[2, 800:15200].reshape(-1, 80))) > -45
+
+
+def test_live_memory_does_not_grow(speech):
+    session = LiveSession(Tuning(Controls(scene={"snr_db": 5}, chain={"denoise": "wiener"})))
+    second, sizes = microphone(speech)[:, :16000], []
+    tracemalloc.start()
+    for _ in range(600):
+        session.push(second)
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(sizes[-60:]) < max(sizes[:60]) + 100_000
+
+
+def test_the_socket_plays_on_after_a_refusal_and_ends_on_bad_sound(client):
+    with client.websocket_connect(LIVE) as socket:
+        socket.send_json({"channels": 3})
+        assert len(socket.receive_json()["centres_hz"]) == 3
+        socket.send_json({"chain": {"codec": "a/file"}})
+        assert "offers only" in socket.receive_json()["error"]
+        socket.send_bytes(bytes(8 * 800))
+        answer = np.frombuffer(socket.receive_bytes(), np.float32)
+        assert answer[0] == 3 and 4 * 700 < len(answer) - 4 <= 4 * 800
+        socket.send_bytes(bytes(3))
+        assert "whole samples" in socket.receive_json()["error"]
+
+
+def test_vocode_takes_a_saved_chain_and_nothing_that_contradicts_it(speech, pattern, tmp_path):
+    chain = tt.Chain(codec="stream-6", link=tt.Link(loss_rate=0.2, seed=3), vocoder=tt.Vocoder(name="noise"))
+    chain.save(tmp_path / "chain.json")
+    saved = ["--chain", tmp_path / "chain.json", "-o", tmp_path / "out"]
+    cli("vocode", SAMPLE, *saved)
+    assert tt.read_audio(tmp_path / "out/sample.wav").samples == pytest.approx(chain.process(speech).samples, abs=2e-5)
+    pattern.save(tmp_path / "a.npz")
+    assert "--map" in refusal("vocode", SAMPLE, *saved, "--map", "cis")
+    assert "its own codec, vocoder" in refusal("vocode", SAMPLE, *saved, "--shift-mm", 2)
+    assert "need a stereo recording" in refusal("vocode", SAMPLE, *saved, "--ears", "both")
+    assert "a pattern already" in refusal("vocode", tmp_path / "a.npz", *saved)
