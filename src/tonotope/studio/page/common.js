@@ -27,22 +27,20 @@ export async function ask(path, query, body) {
   return { facts, bytes: buffer.slice(4 + length) };
 }
 
-/** Runs `job` one at a time. Calls that come meanwhile make it run once more. */
+/** Runs `job` one at a time. Calls that come meanwhile make it run once more, and `done` waits for all of that. */
 export function latestOnly(job) {
-  let running = false, again = false;
-  return async () => {
-    again = true;
-    if (running) return;
-    running = true;
-    try {
-      while (again) {
-        again = false;
-        await job();
-      }
-    } finally {
-      running = false;
-    }
-  };
+  let isQueued = false;
+  function request() {
+    if (isQueued) return request.done;
+    isQueued = true;
+    const run = () => {
+      isQueued = false;
+      return job();
+    };
+    return (request.done = request.done.then(run, run));
+  }
+  request.done = Promise.resolve();
+  return request;
 }
 
 export function showProblem(text, undo = null) {

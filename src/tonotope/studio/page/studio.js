@@ -233,6 +233,7 @@ byId("expert").ontoggle = requestScores;
 
 for (const button of downloadButtons) {
   button.onclick = async () => {
+    await simulate.done;
     const { source, samples, text } = shown;
     try {
       const { facts, bytes } = await ask(`download/${button.dataset.download}`, { controls: text }, samples);
