@@ -1,7 +1,8 @@
 PYTHON ?= python3
+TORCH ?= torch
 BIN := .venv/bin
 
-.PHONY: demo test lint results
+.PHONY: demo test lint words results
 
 demo: .venv/installed
 	$(BIN)/tonotope run -o out
@@ -15,9 +16,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs the corpus in TONOTOPE_DATA.
-results: .venv/installed-dev
-	$(BIN)/python scripts/make_results.py "$(TONOTOPE_DATA)"
+# The recogniser, which brings PyTorch. Without it, its tests skip. TORCH picks a build.
+words: .venv/installed-dev
+	$(BIN)/pip install --quiet "$(TORCH)"
+	$(BIN)/pip install --quiet --editable ".[words]"
+
+# Needs the corpus in TONOTOPE_DATA. PARTS names the parts to measure again, by default all.
+results: words
+	$(BIN)/python scripts/make_results.py "$(TONOTOPE_DATA)" $(PARTS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -16,8 +16,8 @@ import soundfile
 from threadpoolctl import threadpool_limits
 
 import tonotope as tt
-from tonotope.benchmark.conditions import plan_conditions
 from tonotope.benchmark.measure import RenderedScene
+from tonotope.benchmark.plan import plan_conditions
 from tonotope.cli.run import SAMPLE
 from tonotope.scenes.scene import read_scenes, render
 
@@ -63,7 +63,7 @@ def growth(corpus: Path, folder: Path) -> None:
 
 
 def further_codecs(corpus: Path) -> None:
-    conditions = plan_conditions(["codecs"], tt.load_map())
+    conditions = plan_conditions(["codecs"], {"research": tt.load_map()})[0].conditions
     seconds = dict.fromkeys(["plain", *(condition.name for condition in conditions)], 0.0)
     for scene in read_scenes(TEST_LIST):
         clean, noisy = (audio.samples.astype(float) for audio in render(scene, corpus))

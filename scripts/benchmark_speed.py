@@ -84,7 +84,13 @@ def main(recording: str | Path = SAMPLE) -> None:
     )
     pattern, filters = ace.process(noisy), design_filters(cis.map.analysis)
     races = [
-        ("`stoi`", "pystoi", 12, lambda: tt.stoi(clean, noisy), lambda: pystoi.stoi(speech, mixture, 16000)),
+        (
+            "`stoi`",
+            "pystoi",
+            12,
+            lambda: tt.stoi(clean=clean, processed=noisy),
+            lambda: pystoi.stoi(speech, mixture, 16000),
+        ),
         (
             "`VstoiScorer`",
             "plain NumPy",

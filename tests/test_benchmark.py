@@ -12,12 +12,19 @@ import numpy as np
 import psutil
 import pytest
 import scipy.signal
-from helpers import REFERENCE, TONOTOPE, cli, refusal
+from helpers import REFERENCE, TONOTOPE, cli, refusal, tone
 
 import tonotope as tt
 from tonotope.benchmark import audio_codecs
+from tonotope.benchmark.ledger import open_ledger
+from tonotope.benchmark.sounds import find_sounds
+from tonotope.benchmark.transparency import Material, check_transparency, is_transparent
 from tonotope.models.model import Model
 from tonotope.plumbing.tables import read_table
+from tonotope.plumbing.tasks import Cluster
+from tonotope.scenes.corpus import open_corpus
+from tonotope.scenes.draw import draw_scenes
+from tonotope.scenes.scene import render
 
 PLUGINS = """
 import os, pathlib, numpy as np, tonotope as tt
@@ -66,13 +73,27 @@ def test_audio_codecs_are_aligned_and_have_their_rates(speech, name, kbps):
     codec = audio_codecs.find_audio_codec(name)
     if not codec.library and not os.environ.get("CI"):
         pytest.skip(codec.install_step)
-    decoded, bitrate_kbps = codec.round_trip(speech)
+    decoded, bit_count = codec.round_trip(speech)
+    bitrate_kbps = bit_count / speech.duration_s / 1000
     # Differences whiten the speech, so that the codecs' high-pass filters do not move the peak.
     correlation = scipy.signal.correlate(np.diff(decoded.samples), np.diff(speech.samples))
     assert abs(correlation.argmax() - (len(speech.samples) - 2)) <= 1
     # Opus spends a byte a packet on top of its nominal rate.
     assert kbps * 0.99 <= bitrate_kbps <= kbps + (8 / (codec.delay_ms - 2.5) if "opus" in name else 0) + 0.05
-    assert tt.stoi(speech, decoded) > 0.9
+    assert tt.stoi(clean=speech, processed=decoded) > 0.9
+
+
+@pytest.mark.parametrize(("family", "lowest"), [("opus-5ms", 16), ("opus-7.5ms", 8), ("lc3", 22)])
+def test_audio_codecs_take_only_rates_that_they_keep(noisy, family, lowest):
+    for refused in (lowest - 0.5, 257):
+        with pytest.raises(tt.TonotopeError, match=f"{lowest} to 256"):
+            audio_codecs.find_audio_codec(f"{family}-{refused}")
+    for kbps in (lowest, lowest + 2, 256):
+        codec = audio_codecs.find_audio_codec(f"{family}-{kbps}")
+        if not codec.library and not os.environ.get("CI"):
+            pytest.skip(codec.install_step)
+        overhead_kbps = 8 / (codec.delay_ms - 2.5) if "opus" in family else 0
+        assert codec.round_trip(noisy)[1] / noisy.duration_s / 1000 == pytest.approx(kbps + overhead_kbps, rel=0.04)
 
 
 def test_results_are_those_of_the_parts(corpus, tmp_path):
@@ -88,6 +109,63 @@ def test_results_are_those_of_the_parts(corpus, tmp_path):
     uncoded, coded, cisf, _, g722 = summary
     assert coded["delta_low"] < coded["delta"] == pytest.approx(np.mean(scores) - uncoded["mean_vstoi"])
     assert cisf["envelope_snr_rise_db"] is not None and g722["library"] in (tmp_path / "report.html").read_text()
+    assert (g722["rate_and_delay"], g722["declared"], coded["rate_and_delay"]) == ("declared", "delay", "measured")
+
+
+def test_only_its_own_outputs_are_replaced(corpus, tmp_path):
+    for command in (["run", "-o", tmp_path], [*arguments(corpus, tmp_path, "uncoded", 1), "--workers", 1]):
+        (tmp_path / "report.html").write_text("mine")
+        assert "--overwrite" in refusal(*command) and (tmp_path / "report.html").read_text() == "mine"
+        cli(*command, "--overwrite")
+        cli(*command)
+
+
+def test_several_maps_give_what_each_gives_alone(corpus, tmp_path):
+    def summary(folder, conditions, *maps):
+        return cli(*arguments(corpus, tmp_path / folder, conditions, 2), *maps, "--workers", 1, "--json").json
+
+    both = summary("both", "vq-dae-10,dpcm-2", "--map", "research,clinical", "--map", REFERENCE / "map19.toml")
+    assert [row["map"] for row in both] == ["research"] * 3 + ["clinical"] * 2 + ["map19"] * 2
+    assert both[3:5] == summary("alone", "dpcm-2", "--map", "clinical")
+    assert len(rows_of(tmp_path / "both")) == 14 and "By map" in (tmp_path / "both/report.html").read_text()
+
+
+def test_other_sounds_show_the_worst_rise(corpus, tmp_path):
+    (tmp_path / "alerts").mkdir()
+    tt.write_audio(tmp_path / "alerts/beep.wav", tone(1000, 0.5))
+    options = ["--sounds", tmp_path / "alerts", "--workers", 1, "--json"]
+    _, stream, dpcm = cli(*arguments(corpus, tmp_path, "stream-6,dpcm-2", 1), *options).json
+    assert (stream["worst_rise_on"], stream["worst_rise"]) == ("4000 Hz", pytest.approx(2.1, abs=0.1))
+    assert dpcm["worst_rise"] < 1.05
+    rows = {
+        row.cells["sound"]: row
+        for row in read_table(tmp_path / "sounds.csv", ["sound"])
+        if "stream-6" in row.cells.values()
+    }
+    assert [round(rows["4000 Hz"].number(f"{side}_bands")) for side in ("uncoded", "coded")] == [2, 7]
+    beep, codec = tt.ACE().process(tt.read_audio(tmp_path / "alerts/beep.wav")), tt.load_codec("stream-6")
+    expected = tt.fidelity(beep, codec.decode(codec.encode(beep))).measures()["level_error_db"]
+    assert (rows["beep.wav"].text("group"), rows["beep.wav"].number("level_error_db")) == ("alerts", expected)
+    assert "no such file or folder" in refusal(*arguments(corpus, tmp_path), "--sounds", tmp_path / "music")
+
+
+def test_a_channel_vocoder_is_scored_by_its_own_sound(corpus, tmp_path):
+    name = "channel-vocoder-4-sine:envelope_hz=50"
+    cli(*arguments(corpus, tmp_path, name, 1), "--workers", 1)
+    clean, noisy = render(draw_scenes(open_corpus(corpus), "test", 1, 0)[0], corpus)
+    heard = tt.ChannelVocoder(bands=4, carrier="sine", envelope_hz=50).process(noisy)
+    assert float(rows_of(tmp_path)[1]["vstoi"]) == pytest.approx(tt.stoi(clean=clean, processed=heard, lag_ms=0))
+    assert "makes no pattern" in refusal(*arguments(corpus, tmp_path, f"{name}+default"))
+
+
+def test_transparency_counts_every_check(corpus, tmp_path):
+    material = Material(draw_scenes(open_corpus(corpus), "test", 2, 0), find_sounds([corpus / "speech/6.flac"]), [])
+    with open_ledger(corpus, tmp_path / "cache.sqlite", Cluster(1)) as ledger:
+        checks = check_transparency(["dpcm-3", "stream-6"], tt.load_map(), material, ledger, None)
+    assert {name for name, check in checks["dpcm-3"].items() if not check.holds} == {"surprisal"}
+    assert (is_transparent(checks["dpcm-3"]), is_transparent(checks["stream-6"])) == (None, False)
+    assert not any(checks["stream-6"][name].holds for name in ("pitch_cue", "highest_ratio"))
+    assert [checks["dpcm-3"][name].lowest for name in ("delta", "delta_lower")] == [-0.006, -0.015]
 
 
 def test_a_missing_encoder_is_shown_with_its_install_step(corpus, tmp_path, monkeypatch):
@@ -100,7 +178,7 @@ def test_groups_leave_out_what_does_not_suit_the_map(corpus, tmp_path):
     options = ["--map", REFERENCE / "map19.toml", "--workers", 1]
     summary = cli(*arguments(corpus, tmp_path, "codecs", 1), *options, "--json").json
     assert [row["condition"] for row in summary] == ["uncoded", "dpcm-2", "dpcm-3"]
-    assert "trained for" in refusal(*arguments(corpus, tmp_path, "default"), *options)
+    assert "trained for" in refusal(*arguments(corpus, tmp_path, "stream-6"), *options)
 
 
 def test_a_bad_recording_is_reported_and_names_stay_text(corpus, tmp_path):

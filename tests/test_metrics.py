@@ -2,11 +2,22 @@ import numpy as np
 import plain_numpy
 import pystoi
 import pytest
+from helpers import SAMPLE, cli, refusal
 
 import tonotope as tt
+from tonotope.metrics.interface import standard_metrics
 from tonotope.metrics.statistics import bootstrap_mean, student_mean
 from tonotope.pattern import Origin
+from tonotope.recogniser.metric import WordsMetric
 from tonotope.strategies.loudness import loudness_growth
+
+
+def stoi(clean, processed, **options):
+    return tt.stoi(clean=tt.Audio(clean), processed=tt.Audio(processed), **options)
+
+
+def later(samples, lag_ms):
+    return np.roll(np.pad(samples, 16000), round(16 * lag_ms))[16000:-16000]
 
 
 @pytest.mark.parametrize("extended", [False, True])
@@ -14,7 +25,7 @@ from tonotope.strategies.loudness import loudness_growth
 def test_stoi_equals_pystoi(speech, noisy, extended, length):
     clean, processed = speech.samples[:length], noisy.samples[:length]
     expected = pystoi.stoi(clean.astype(float), processed.astype(float), 16000, extended)
-    assert tt.stoi(tt.Audio(clean), tt.Audio(processed), extended) == pytest.approx(expected, abs=1e-5)
+    assert stoi(clean, processed, extended=extended) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("extended", [False, True])
@@ -24,7 +35,7 @@ def test_stoi_equals_pystoi_on_real_speech(real_corpus, extended):
         clean = tt.read_audio(path).samples.astype(float)
         processed = clean + noise[: len(clean)] * 0.2 * index
         expected = pystoi.stoi(clean, processed, 16000, extended)
-        assert tt.stoi(tt.Audio(clean), tt.Audio(processed), extended) == pytest.approx(expected, abs=1e-4)
+        assert stoi(clean, processed, extended=extended) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("extended", [False, True])
@@ -32,7 +43,7 @@ def test_vstoi_equals_plain_numpy(speech, noisy, extended):
     pattern = tt.ACE().process(noisy)
     expected = plain_numpy.vstoi(speech.samples.astype(float), pattern.magnitudes.astype(float), extended)
     assert tt.vstoi(clean=speech, pattern=pattern, extended=extended) == pytest.approx(expected, abs=1e-4)
-    assert tt.stoi(speech, tt.vocode(pattern), extended) == pytest.approx(expected, abs=1e-4)
+    assert tt.stoi(clean=speech, processed=tt.vocode(pattern), extended=extended) == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_empty_pattern_scores_zero(speech, pattern):
@@ -51,6 +62,80 @@ def test_no_score_is_made_up(speech, pattern):
     for cause, samples in references.items():
         with pytest.raises(tt.TonotopeError, match=cause):
             tt.vstoi(tt.Audio(samples), pattern)
+
+
+def test_stoi_takes_its_recordings_by_name(speech):
+    with pytest.raises(TypeError, match="positional"):
+        tt.stoi(speech, speech)
+
+
+@pytest.mark.parametrize("lag_ms", [6, 10, -25, 100, 700])
+def test_a_lag_is_refused_by_name_or_removed(speech, noisy, lag_ms):
+    clean, mixture = np.pad(speech.samples, 12000), np.pad(noisy.samples, 12000)
+    late, named = later(mixture, lag_ms), f"is {abs(lag_ms)} ms {'late' if lag_ms > 0 else 'early'}"
+    pattern = tt.ACE().process(tt.Audio(late))
+    with pytest.raises(tt.TonotopeError, match=named):
+        stoi(clean, late)
+    with pytest.raises(tt.TonotopeError, match=named):
+        tt.vstoi(tt.Audio(clean), pattern)
+    expected = tt.vstoi(tt.Audio(clean), tt.ACE().process(tt.Audio(mixture)))
+    for setting in (lag_ms, "auto"):
+        # STOI's frames fall elsewhere in the speech.
+        assert stoi(clean, late, lag_ms=setting) == pytest.approx(stoi(clean, mixture), abs=0.01)
+        assert tt.vstoi(tt.Audio(clean), pattern, lag_ms=setting) == pytest.approx(expected, abs=0.01)
+    assert stoi(clean, late, lag_ms=0) == pytest.approx(pystoi.stoi(clean, late, 16000), abs=1e-4)
+
+
+def test_a_longer_recording_has_its_lag_named_too(speech):
+    longer = np.pad(speech.samples, (1600, 0))
+    with pytest.raises(tt.TonotopeError, match=r"another length.*100 ms late"):
+        stoi(speech.samples, longer)
+    assert stoi(speech.samples, longer, lag_ms="auto") == pytest.approx(1, abs=1e-3)
+    for lag_ms in (float("nan"), 1e9, "soon"):
+        with pytest.raises(tt.TonotopeError, match="the lag must be"):
+            stoi(speech.samples, longer, lag_ms=lag_ms)
+
+
+def test_a_lag_is_found_after_a_long_silence(speech):
+    clean = np.pad(np.tile(speech.samples, 3), (70 * 16000, 60 * 16000))
+    with pytest.raises(tt.TonotopeError, match="40 ms late"):
+        stoi(clean, later(clean, 40))
+
+
+def test_what_is_in_step_is_never_refused(speech, noisy):
+    rng, seconds = np.random.default_rng(0), np.arange(48000) / 16000
+    assert abs(stoi(speech.samples, rng.standard_normal(len(speech.samples)))) < 0.5
+    beating = np.tile(rng.standard_normal(4000), 12) * (1.1 + np.sin(2 * np.pi * 4 * seconds))
+    assert stoi(beating, beating + 3 * rng.standard_normal(48000)) > 0.1
+    room = np.append(1, 0.05 * rng.standard_normal(8000) * np.exp(-np.arange(8000) / 1200))
+    assert stoi(speech.samples, np.convolve(speech.samples, room)[: len(speech.samples)]) > 0.5
+    sluggish = tt.Chain(denoise=True, codec="stream-4", link=tt.Link(loss_rate=0.1))
+    for chain in (sluggish, tt.Chain(map=tt.load_map("cis")), tt.Chain(map=tt.load_map("clinical"))):
+        assert tt.vstoi(speech, chain.transmit(noisy).received) > 0.4
+
+
+def test_score_names_the_reference_and_removes_lags(speech, pattern, tmp_path):
+    pattern.save(uncoded := tmp_path / "uncoded.npz")
+    tt.ACE().process(tt.Audio(later(speech.samples, 90))).save(late := tmp_path / "late.npz")
+    tt.write_audio(short := tmp_path / "short.wav", tt.Audio(speech.samples[:5000]))
+    assert "short.wav: the reference is too short" in refusal("score", "--clean", short, uncoded)
+    assert "sample.flac: what is scored is 90 ms late" in refusal("score", "--clean", SAMPLE, late)
+    tt.write_audio(moved := tmp_path / "late.wav", tt.Audio(later(speech.samples, 90)))
+    assert "uncoded.npz: what is scored is 90 ms" in refusal("score", "--clean", moved, late, "--uncoded", uncoded)
+    (plain,) = cli("score", "--clean", SAMPLE, uncoded, "--json").json
+    assert (plain["overlap"], plain["level_error_db"]) == (1, pytest.approx(0, abs=1e-4))
+    for options in (["--lag-ms", 90], ["--lag-ms", "auto", "--uncoded", uncoded]):
+        (row,) = cli("score", "--clean", SAMPLE, late, *options, "--json").json
+        assert (row["lag_ms"], row["overlap"]) == (pytest.approx(90, abs=0.5), pytest.approx(1, abs=1e-3))
+        assert row["vstoi"] == pytest.approx(plain["vstoi"], abs=0.01)
+    assert "sample.flac: what is scored is 90 ms late" in refusal("run", moved, "--clean", SAMPLE, "-o", tmp_path / "a")
+    summary = cli("run", moved, "--clean", SAMPLE, "--lag-ms", "auto", "-o", tmp_path / "a", "--json").json
+    assert summary["scores"]["uncoded"]["vstoi"] == pytest.approx(plain["vstoi"], abs=0.01)
+
+
+def test_each_metric_describes_what_it_gives():
+    for metric in (*standard_metrics(), WordsMetric):
+        assert [measure.name for measure in metric.measures] == list(metric.sums().measures())
 
 
 def test_fidelity_by_hand():
@@ -126,5 +211,6 @@ def test_bootstrap_has_the_normal_width_and_respects_groups():
     values = np.random.default_rng(0).standard_normal(400)
     _, low, high = bootstrap_mean([*values, np.nan])
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+    assert bootstrap_mean([1, np.nan, 4], weights=[1, 9, 2]).mean == 3
     _, grouped_low, grouped_high = bootstrap_mean(np.tile(values, 4), [str(n) for n in range(400)] * 4)
     assert grouped_high - grouped_low == pytest.approx(high - low, rel=0.1)

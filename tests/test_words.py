@@ -1,10 +1,13 @@
 import importlib.util
 import os
+import sys
 
 import numpy as np
 import pytest
+from helpers import ROOT, SAMPLE, cli, refusal
 
 import tonotope as tt
+from tonotope.plumbing.tables import read_table
 from tonotope.recogniser.text import count_hits, split_words
 from tonotope.scenes.transcripts import find_transcript
 
@@ -91,3 +94,47 @@ def test_what_is_missing_is_named(recogniser, speech, tmp_path):
     }.items():
         with pytest.raises(tt.TonotopeError, match=cause):
             job()
+
+
+@pytest.fixture
+def spoken(recogniser, real_corpus, tmp_path):
+    """The start of a benchmark of two real scenes."""
+    header, *rows = (ROOT / "scene-lists/dev-scenes.csv").read_text().splitlines()
+    (tmp_path / "list.csv").write_text(
+        "\n".join([header, *[row for row in rows if float(row.split(",")[7]) >= 20][:2]])
+    )
+    return ["benchmark", "--data", real_corpus, "--scenes", tmp_path / "list.csv", "--words", "--workers", 1]
+
+
+def test_benchmark_and_score_agree_on_words(spoken, real_corpus, tmp_path, monkeypatch):
+    command = [*spoken, "--conditions", "sq-dae-10", "-o", tmp_path, "--json"]
+    uncoded, coded = first = cli(*command).json
+    assert coded["surprisal_delta"] == pytest.approx(coded["surprisal"] - uncoded["surprisal"])
+    assert coded["surprisal_delta"] > 0.3 and uncoded["words_right"] > max(0.4, coded["words_right"])
+    cli("scenes", "--data", real_corpus, "--scenes", tmp_path / "list.csv", "-o", tmp_path / "scenes")
+    scored = cli("score", tmp_path / "scenes/noisy", "--audio-is", "input", "--words", "--json").json
+    rows = list(read_table(tmp_path / "results.csv", ["words_right", "word_count", "surprisal"]))[::2]
+    assert [row["word_count"] for row in scored] == [row.integer("word_count") for row in rows]
+    assert [row["surprisal"] for row in scored] == pytest.approx([row.number("surprisal") for row in rows], abs=0.03)
+
+    # Other code measures everything again, but the recogniser has heard these sounds.
+    monkeypatch.setattr("tonotope.plumbing.store._code_digest", lambda: "edited")
+    monkeypatch.setattr("tonotope.recogniser.judge._load", None)
+    again = cli(*command)
+    assert "of which 0 are already done" in again.err and again.json == first
+
+
+def test_transcripts_come_from_a_table_or_are_asked_for(recogniser, corpus, pattern, tmp_path):
+    pattern.save(path := tmp_path / "one.npz")
+    assert "no transcript for" in refusal("score", path, "--words")
+    assert "no transcript for speech/" in refusal("benchmark", "--data", corpus, "--words", "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    (table := tmp_path / "said.csv").write_text("File;Transcript\none.wav;Three words, here.")
+    assert cli("score", path, "--words", "--transcripts", table, "--json").json[0]["word_count"] == 3
+    assert "are for --words" in refusal("score", path, "--clean", SAMPLE, "--transcripts", table)
+
+
+def test_the_missing_extra_is_named(corpus, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert '".[words]"' in refusal("benchmark", "--data", corpus, "--words", "-o", tmp_path)
+    assert '".[words]"' in refusal("score", SAMPLE, "--audio-is", "input", "--words")

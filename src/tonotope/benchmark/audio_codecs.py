@@ -20,6 +20,8 @@ Pcm = NDArray[np.int16]
 _PIP_STEP = 'run `pip install ".[baselines]"` in Tonotope\'s folder'
 _AMR_STEP = "install an ffmpeg with libvo_amrwbenc (on Debian: `apt-get install ffmpeg libavcodec-extra`)"
 _AMR_RATES_KBPS = (6.6, 8.85, 12.65, 14.25, 15.85, 18.25, 19.85, 23.05, 23.85)
+# Below these the encoders would run at another rate: Opus needs 5 bytes a frame, and LC3 20.
+_LOWEST_KBPS, _HIGHEST_KBPS = {"opus-5ms": 16, "opus-7.5ms": 8, "lc3": 22}, 256
 _AMR_MAGIC, _AMR_FRAME = b"#!AMR-WB\n", 320
 _TAIL_SAMPLES = 640
 # Room for a decoder's overshoot on a mixture that peaks at 1
@@ -29,18 +31,18 @@ _HEADROOM = 0.7
 @dataclass(frozen=True)
 class AudioCodec:
     name: str
-    delay_ms: float  # algorithmic, the frame included
+    delay_ms: float  # algorithmic, the frame included, as its standard states
     lag_samples: int  # of the decoder's output, which is removed
     library: str | None  # with its version, or None if it is missing
     install_step: str
     code: Callable[[Pcm], tuple[NDArray[Any], int]]
 
     def round_trip(self, audio: Audio) -> tuple[Audio, float]:
-        """The decoded audio, aligned and as long, and the payload's rate in kbit/s."""
+        """The decoded audio, aligned and as long, and the payload's bits over that length."""
         gain = _HEADROOM * 32767 / max(1, float(np.abs(audio.samples).max()))
         decoded, payload_bytes = self.code(np.pad(np.rint(audio.samples * gain), (0, _TAIL_SAMPLES)).astype(np.int16))
         aligned = decoded[self.lag_samples :][: len(audio.samples)] / gain
-        return Audio(aligned), 8 * payload_bytes / (len(decoded) / SAMPLE_RATE_HZ) / 1000
+        return Audio(aligned), 8 * payload_bytes * len(aligned) / len(decoded)
 
 
 def find_audio_codec(name: str) -> AudioCodec | None:
@@ -55,9 +57,8 @@ def find_audio_codec(name: str) -> AudioCodec | None:
         if rate_kbps not in _AMR_RATES_KBPS:
             raise CodecError(f"{name}: AMR-WB has only the rates {', '.join(map(str, _AMR_RATES_KBPS))}")
         return AudioCodec(name, 25, 95, _ffmpeg_version(), _AMR_STEP, functools.partial(_amr_wb, rate_kbps))
-    lowest_kbps = 22 if family == "lc3" else 6
-    if not lowest_kbps <= rate_kbps <= 256:
-        raise CodecError(f"{name}: the rate must be {lowest_kbps} to 256 kbit/s")
+    if not _LOWEST_KBPS[family] <= rate_kbps <= _HIGHEST_KBPS:
+        raise CodecError(f"{name}: with these frames the rate must be {_LOWEST_KBPS[family]} to {_HIGHEST_KBPS} kbit/s")
     if family == "lc3":
         library = f"lc3py {importlib.metadata.version('lc3py')}" if importlib.util.find_spec("lc3") else None
         return AudioCodec(name, 11.5, 64, library, _PIP_STEP, functools.partial(_lc3, rate_kbps))

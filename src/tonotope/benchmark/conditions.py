@@ -1,33 +1,33 @@
-"""What a benchmark compares. A condition's name is its stages, joined by +.
+"""What a benchmark compares. A condition is a chain, and its name is its stages, joined by +.
 
-[audio codec] + [strategy] + [denoise or a model file] + [pattern codec]
+[enhancer] + [audio codec] + [strategy] + [denoise or a model file] + [pattern codec]
+[enhancer] + [audio codec] + a channel vocoder, which makes sound and no pattern
 """
 
 import functools
-import logging
-import secrets
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+from tonotope.audio import SAMPLE_RATE_HZ, Audio
 from tonotope.benchmark.audio_codecs import AudioCodec, find_audio_codec
-from tonotope.benchmark.plugins import Coder, is_strategy, load_plugin, plugin_coder, users_code
-from tonotope.codecs.checks import check_codec
-from tonotope.codecs.container import parse_stream
-from tonotope.codecs.interface import BaseCodec, Codec
+from tonotope.benchmark.plugins import Coder, Enhancer, OwnStrategy, load_plugin
+from tonotope.benchmark.probing import Timing
 from tonotope.codecs.registry import codec_names, load_codec
-from tonotope.errors import MapError, TonotopeError, naming
-from tonotope.maps import Map, StrategyName, load_map
+from tonotope.errors import TonotopeError, naming
+from tonotope.maps import Map, load_map
+from tonotope.maps.map import ANALYSES
 from tonotope.models.model import MODEL_SUFFIX, load_model
-from tonotope.pattern import Pattern
-from tonotope.strategies.strategy import Strategy
+from tonotope.models.shipped import shipped_family, shipped_names
+from tonotope.pipeline.chain import Chain
+from tonotope.strategies import wiener
+from tonotope.vocoders.channel.settings import ChannelVocoder
 
 UNCODED = "uncoded"
-PAPER_AUDIO_CODECS = (
-    "opus-5ms-16", "opus-5ms-32", "opus-7.5ms-16", "opus-7.5ms-32", "g722", "amr-wb-8.85", "amr-wb-23.85",
-)  # fmt: skip
-_STRATEGIES = ("denoise", "denoise+default", "cis", "cise", "cisf", "cis+denoise")
-_log = logging.getLogger(__name__)
+_CODING_ROLES = ("codec", "audio codec")
+_CHANNEL_VOCODER = re.compile(r"channel-vocoder(?:-(\d+))?(?:-([a-z-]+))?((?::\w+=[^:]*)*)", re.IGNORECASE)
+_PLUGIN_ROLES = {"codec": "codec", "a pattern": "codec", "strategy": "strategy"}
 
 
 @dataclass(frozen=True)
@@ -38,122 +38,166 @@ class Recipe:
     map: Map
     folder: Path
     run_id: str
+    timings: tuple[tuple[str, Timing], ...] = ()  # of its plug-ins
+
+    @property
+    def parts(self) -> list[str]:
+        if self.name == UNCODED:
+            return []
+        return [self.name] if (self.folder / self.name).is_file() else [part.strip() for part in self.name.split("+")]
 
 
 @dataclass(frozen=True)
 class Condition:
     recipe: Recipe
-    strategy: Any
+    chain: Chain
+    # With `default` and `denoise` spelled out
+    stages: tuple[str, ...]
+    # The same without its codec, which fidelity is measured against
+    uncoded: "Condition | None" = None
     audio_codec: AudioCodec | None = None
-    coder: Coder | None = None
-    delay_ms: float = 0.0  # added by coding
-    is_declared: bool = False
-    plugins: tuple[Any, ...] = ()
-    # What the results depend on, besides the scene. Nothing stands for a plug-in, so those are never cached.
-    identity: tuple[str, ...] = ()
+    own_strategy: OwnStrategy | None = None
+    # Takes the audio that the strategy would get, and its sound is scored.
+    channel_vocoder: ChannelVocoder | None = None
+    # What its stages add to the plain strategy's. None if one of them reads the whole recording.
+    delay_ms: float | None = 0.0
+    # Which of "rate" and "delay" are taken on trust
+    declared: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.recipe.name
 
     @property
+    def map(self) -> Map:
+        return self.own_strategy.map if self.own_strategy else self.chain.map
+
+    @property
+    def has_plugins(self) -> bool:
+        return bool(self.recipe.timings)
+
+    @property
+    def changes_patterns(self) -> bool:
+        """From those of the plain strategy"""
+        is_plain = self.uncoded is None and not self.has_plugins and self.chain.strategy.is_plain
+        return not is_plain and self.channel_vocoder is None
+
+    @property
     def missing(self) -> str | None:
         """The install step, if the audio codec's encoder is missing."""
         return self.audio_codec.install_step if self.audio_codec and not self.audio_codec.library else None
 
-
-def plan_conditions(names: list[str], map: Map) -> list[Condition]:
-    """Expand groups, leaving out what does not suit the map, and check every condition before any work."""
-    audio = [*PAPER_AUDIO_CODECS, "lc3-24", "lc3-32"]
-    groups = {
-        "paper": [*(name for name in codec_names() if not name.startswith("stream")), *PAPER_AUDIO_CODECS],
-        "codecs": codec_names(),
-        "audio": audio,
-        "strategies": list(_STRATEGIES),
-        "all": [*codec_names(), *audio, *_STRATEGIES],
-    }
-    template, planned, unsuited = Recipe(UNCODED, map, Path.cwd(), secrets.token_hex(8)), {}, []
-    for entry in [UNCODED, *(names or ["all"])]:
-        for name in groups.get(entry.lower(), [entry]):
-            name = name if ":" in name or MODEL_SUFFIX in name.lower() else name.lower()
-            try:
-                planned[name] = build_condition(replace(template, name=name))
-            except MapError:
-                if entry.lower() not in groups:
-                    raise
-                unsuited.append(name)
-    if unsuited:
-        _log.warning("left out, since they were trained for another analysis: %s", ", ".join(unsuited))
-    for condition in planned.values():
-        if condition.missing:
-            _log.warning("%s is missing: %s", condition.name, condition.missing)
-        for plugin in condition.plugins:
-            if isinstance(plugin, Codec):
-                with naming(condition.name), users_code(condition.name):
-                    check_codec(plugin, map=condition.strategy.map)
-    return list(planned.values())
+    @functools.cached_property
+    def identity(self) -> tuple[str | None, ...]:
+        """What the results depend on, besides the recording. A plug-in's hold for one run only."""
+        audio_codec = (self.audio_codec.name, self.audio_codec.library) if self.audio_codec else ()
+        plugins = (self.name, self.recipe.run_id) if self.has_plugins else ()
+        return (*self.chain.identity(), *audio_codec, *plugins, str(self.channel_vocoder))
 
 
-@functools.lru_cache(maxsize=256)
+def is_plugin(part: str) -> bool:
+    return ":" in part and not part.lower().endswith(MODEL_SUFFIX) and not _CHANNEL_VOCODER.fullmatch(part)
+
+
+@functools.lru_cache(maxsize=1024)
 def build_condition(recipe: Recipe) -> Condition:
-    stages: dict[str, Any] = {}
-    is_one_file = (recipe.folder / recipe.name).is_file()
     with naming(recipe.name):
-        parts = [] if recipe.name == UNCODED else [recipe.name] if is_one_file else recipe.name.split("+")
-        for kind, stage in (_parse_stage(part, recipe.folder) for part in parts):
-            if kind in stages:
-                raise TonotopeError(f"it has more than one {kind}")
-            stages[kind] = stage
-        strategy, codec, audio_codec = _strategy(stages, recipe.map), stages.get("codec"), stages.get("audio codec")
-        if codec is not None and audio_codec:
+        parts, stages = {}, {}
+        for part in recipe.parts:
+            role, stage = _parse_stage(part, recipe)
+            if role in stages:
+                raise TonotopeError(f"it has more than one {role}")
+            parts[role], stages[role] = part, stage
+        if all(role in stages for role in _CODING_ROLES):
             raise TonotopeError("it has both an audio codec and a pattern codec, and so no one bit rate")
-        plugins = tuple(stage for stage, part in zip(stages.values(), parts, strict=True) if _is_plugin(part))
-        condition = Condition(recipe, strategy, audio_codec, plugins=plugins)
-        if audio_codec:
-            condition = replace(condition, delay_ms=audio_codec.delay_ms)
-        elif isinstance(codec, BaseCodec):
-            condition = replace(condition, coder=functools.partial(_through, codec.for_map(strategy.map)))
-        elif codec is not None:
-            delay_ms, is_declared = float(getattr(codec, "delay_ms", 0)), not isinstance(codec, Codec)
-            condition = replace(condition, coder=plugin_coder(codec), delay_ms=delay_ms, is_declared=is_declared)
-    if plugins:
-        return condition
-    identity = [strategy.map.model_dump_json(), strategy.model and strategy.model.hash]
-    identity += [codec.weights_hash] if codec else [audio_codec.name, audio_codec.library] if audio_codec else []
-    return replace(condition, identity=tuple(identity))
+        if vocoder := stages.get("channel vocoder"):
+            vocoder.check_rate(SAMPLE_RATE_HZ)
+            if set(stages) - {"channel vocoder", "enhancer", "audio codec"}:
+                raise TonotopeError(
+                    "a channel vocoder makes no pattern; only an enhancer or an audio codec goes with it"
+                )
+        chain = _chain(stages, recipe.map)
+        chain.check()
+    pinned, timings = chain.pinned(), dict(recipe.timings)
+    spelled = {"default": pinned.codec, "denoise": pinned.denoise, "cisf": pinned.denoise}
+    uncoded_parts = [part for role, part in parts.items() if role not in _CODING_ROLES]
+    uncoded = replace(
+        recipe,
+        name="+".join(uncoded_parts) or UNCODED,
+        timings=tuple(entry for entry in recipe.timings if entry[0] in uncoded_parts),
+    )
+    audio_codec, strategy = stages.get("audio codec"), stages.get("strategy")
+    delays_ms = [*(timing.delay_ms for timing in timings.values()), audio_codec.delay_ms if audio_codec else 0.0]
+    on_trust = {
+        "rate": any(timing.kind == "a pattern" for timing in timings.values()),
+        "delay": bool(audio_codec) or any(timing.is_declared for timing in timings.values()),
+    }
+    return Condition(
+        recipe,
+        chain,
+        stages=tuple(str(spelled.get(part.lower(), part)) for part in parts.values()),
+        uncoded=build_condition(uncoded) if len(uncoded_parts) < len(parts) else None,
+        audio_codec=audio_codec,
+        own_strategy=strategy if isinstance(strategy, OwnStrategy) else None,
+        channel_vocoder=vocoder,
+        delay_ms=None if None in delays_ms or (vocoder and not vocoder.causal) else sum(filter(None, delays_ms), 0.0),
+        declared=tuple(name for name, is_trusted in on_trust.items() if is_trusted),
+    )
 
 
-def _parse_stage(part: str, folder: Path) -> tuple[str, Any]:
-    if part.lower().endswith(MODEL_SUFFIX):
-        family = load_model(folder / part).card.family
-        return (family, folder / part) if family in ("denoiser", "cisf") else ("codec", load_codec(folder / part))
-    if _is_plugin(part):
-        plugin = load_plugin(part, folder)
-        return "strategy" if is_strategy(plugin) else "codec", plugin
-    if (name := part.lower()) == "denoise":
-        return "denoiser", True
-    if name in get_args(StrategyName):
+@functools.lru_cache(maxsize=64)
+def loaded_plugin(name: str, folder: Path, _run_id: str) -> Any:
+    return load_plugin(name, folder)
+
+
+def _parse_stage(part: str, recipe: Recipe) -> tuple[str, Any]:
+    """Its role, and a name, a path or an object for the chain."""
+    name = part.lower()
+    if is_plugin(part):
+        plugin, timing = loaded_plugin(part, recipe.folder, recipe.run_id), dict(recipe.timings)[part]
+        role = _PLUGIN_ROLES.get(timing.kind, "enhancer")
+        if role == "enhancer":
+            return role, Enhancer(plugin, timing.kind, timing.lag)
+        return role, Coder(plugin, timing.lag) if role == "codec" else OwnStrategy(plugin, plugin.map, timing.lag)
+    if found := _CHANNEL_VOCODER.fullmatch(name):
+        settings = {"bands": found[1], "carrier": found[2]} | dict(re.findall(r":(\w+)=([^:]*)", found[3]))
+        return "channel vocoder", ChannelVocoder(**{key: value for key, value in settings.items() if value is not None})
+    if name in ("denoise", wiener.NAME):
+        return "denoiser", name == "denoise" or name
+    if name in ANALYSES:
         return "strategy", name
     if audio_codec := find_audio_codec(name):
         return "audio codec", audio_codec
-    return "codec", load_codec(name)
+    if name.endswith(MODEL_SUFFIX):
+        family, name = load_model(recipe.folder / part).card.family, str(recipe.folder / part)
+    else:
+        family = shipped_family(name) if name in shipped_names() and name not in codec_names() else "codec"
+    if family in ("denoiser", "cisf"):
+        return family, name
+    load_codec(name)
+    return "codec", name
 
 
-def _is_plugin(part: str) -> bool:
-    return ":" in part and not part.lower().endswith(MODEL_SUFFIX)
+def _chain(stages: dict[str, Any], map: Map) -> Chain:
+    strategy = stages.get("strategy", "cisf" if "cisf" in stages else map.strategy)
+    denoise, codec, plugins = stages.get("denoiser") or stages.get("cisf") or False, stages.get("codec"), {}
+    if isinstance(strategy, OwnStrategy):
+        if denoise:
+            raise TonotopeError("a plug-in strategy cannot take a denoiser")
+        map, plugins = strategy.map, {"strategy": strategy}
+    else:
+        # A strategy with another kind of analysis than the benchmark's map uses its own preset.
+        map = (
+            map.replace(strategy=strategy) if isinstance(map.analysis, ANALYSES[strategy]) else load_map(None, strategy)
+        )
+    enhancer, audio_codec = stages.get("enhancer"), stages.get("audio codec")
+    return Chain(map=map, denoise=denoise, codec=codec if isinstance(codec, str) else None).with_plugins(
+        before=functools.partial(_before, enhancer, audio_codec) if enhancer or audio_codec else None,
+        coder=codec if isinstance(codec, Coder) else None,
+        **plugins,
+    )
 
 
-def _strategy(stages: dict[str, Any], map: Map) -> Any:
-    """A strategy of the other kind than the benchmark's map uses its own preset."""
-    name = stages.get("strategy", "cisf" if "cisf" in stages else map.strategy)
-    if not isinstance(name, str):
-        if "denoiser" in stages or not isinstance(getattr(name, "map", None), Map):
-            raise TonotopeError("a plug-in strategy needs a `map`, and cannot take a denoiser")
-        return name
-    own_map = map.replace(strategy=name) if (name == "ace") == (map.strategy == "ace") else load_map(None, name)
-    return Strategy(own_map, stages.get("denoiser") or stages.get("cisf") or False)
-
-
-def _through(codec: BaseCodec, pattern: Pattern) -> tuple[Pattern, float]:
-    data = codec.encode(pattern)
-    return codec.decode(data), parse_stream(data).header.bit_count
+def _before(enhancer: Enhancer | None, codec: AudioCodec | None, audio: Audio) -> tuple[Audio, float | None]:
+    audio = enhancer(audio) if enhancer else audio
+    return codec.round_trip(audio) if codec else (audio, None)

@@ -1,79 +1,123 @@
-"""One scene under several conditions: the work that a worker does."""
+"""One recording under several conditions: the work that a worker does."""
 
-import functools
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tonotope.benchmark.conditions import Condition, Recipe, build_condition
+import numpy as np
+
+from tonotope.audio import Audio
+from tonotope.benchmark.conditions import UNCODED, Condition, Recipe, build_condition
 from tonotope.benchmark.plugins import users_code
+from tonotope.benchmark.sounds import OtherSound
 from tonotope.errors import TonotopeError
-from tonotope.maps import Map
-from tonotope.metrics.envelope_snr import envelope_snr_db
-from tonotope.metrics.fidelity import fidelity
-from tonotope.metrics.vstoi import VstoiScorer
+from tonotope.metrics.interface import Panel, Reference, Sums, Trial
+from tonotope.metrics.sound import Sound
 from tonotope.pattern import Pattern
+from tonotope.pipeline.chain import Transmission
+from tonotope.recogniser.metric import Pages, WordsMetric
 from tonotope.scenes.scene import Scene, render
-from tonotope.strategies.level import level_gain_db
-from tonotope.strategies.plain import plain_strategy
-from tonotope.strategies.strategy import Strategy
 
+# `error`, or else `sums`, with each metric's fields by its name, and plain figures such as `bitrate_kbps`
 Measurement = dict[str, Any]
-_plain = functools.lru_cache(maxsize=16)(plain_strategy)
 
 
-class SceneTask(NamedTuple):
-    scene: Scene
+class Task(NamedTuple):
+    item: Scene | OtherSound
     root: Path
     recipes: tuple[Recipe, ...]
+    words: WordsMetric | None = None
 
 
-def measure_scene(task: SceneTask) -> list[Measurement]:
-    """One measurement a recipe, which has the key `error` if it failed."""
+class Outcome(NamedTuple):
+    measurements: list[Measurement]  # one a recipe
+    pages: Pages | None = None  # of the recogniser's notebook
+
+
+def measure(task: Task) -> Outcome:
     try:
-        scene = RenderedScene(task.scene, task.root)
+        if isinstance(task.item, OtherSound):
+            return Outcome(_each(task.recipes, _Recording(task.item.audio()).measure_fidelity))
+        scene = RenderedScene(task.item, task.root, keeps_sounds=task.words is not None)
+        measurements = _each(task.recipes, scene.measure)
+        if task.words:
+            trials = [(task.item.transcript, Trial(sound)) for sound in scene.sounds]
+            good = (measurement for measurement in measurements if "error" not in measurement)
+            for measurement, sums in zip(good, task.words.score_all(trials), strict=True):
+                measurement["sums"] |= _stored({task.words.name: sums} if sums else {})
     except TonotopeError as error:
-        return [{"error": str(error)}] * len(task.recipes)
+        return Outcome([{"error": str(error)}] * len(task.recipes))
+    return Outcome(measurements, task.words.pages if task.words else None)
+
+
+class _Recording:
+    """Makes each uncoded pattern once."""
+
+    def __init__(self, audio: Audio) -> None:
+        self._audio = audio
+        self._uncoded: dict[Recipe, Transmission] = {}
+
+    def transmit(self, condition: Condition) -> tuple[Transmission, Pattern | None]:
+        """And the pattern that it would give without its codec, if it has one."""
+        with users_code("it") if condition.has_plugins else nullcontext():
+            if condition.uncoded is None:
+                if condition.recipe not in self._uncoded:
+                    self._uncoded[condition.recipe] = condition.chain.transmit(self._audio)
+                return self._uncoded[condition.recipe], None
+            uncoded = self.transmit(condition.uncoded)[0]
+            if condition.audio_codec:
+                return condition.chain.transmit(self._audio), uncoded.sent
+            return condition.chain.with_plugins(before=None).transmit(uncoded.audio, uncoded.sent), uncoded.sent
+
+    def measure_fidelity(self, condition: Condition) -> Measurement:
+        """Against the plain strategy, so that what a denoiser does to the sound shows too."""
+        transmission, map = self.transmit(condition)[0], condition.map
+        plain = replace(
+            condition.recipe, name=UNCODED, map=map.replace(strategy=map.analysis.plain_strategy), timings=()
+        )
+        patterns = {"uncoded": self.transmit(build_condition(plain))[0].sent, "coded": transmission.received}
+        trial = Trial(pattern=patterns["coded"], uncoded=patterns["uncoded"])
+        return {
+            "sums": _stored(Panel(Reference()).score(trial, "fidelity")),
+            "bitrate_kbps": transmission.bitrate_kbps,
+            **{
+                f"{side}_bands": np.count_nonzero(p.magnitudes >= 0) / len(p.magnitudes) for side, p in patterns.items()
+            },
+        }
+
+
+class RenderedScene:
+    def __init__(self, scene: Scene, root: Path, keeps_sounds: bool = False) -> None:
+        clean, noisy = render(scene, root)
+        self._recording, self._panel = _Recording(noisy), Panel(Reference(clean, noisy, scene.transcript))
+        self._keeps_sounds = keeps_sounds
+        # Of each condition measured, for the recogniser to take as one batch
+        self.sounds: list[Sound] = []
+
+    def measure(self, condition: Condition) -> Measurement:
+        transmission, uncoded = self._recording.transmit(condition)
+        strategy = condition.chain.strategy if uncoded is None and not condition.has_plugins else None
+        if condition.channel_vocoder:
+            trial = Trial(Sound.heard(condition.channel_vocoder.process(transmission.audio)))
+        else:
+            trial = Trial(Sound.vocoded(transmission.received), transmission.received, uncoded, strategy)
+        measurement = {"sums": _stored(self._panel.score(trial)), "bitrate_kbps": transmission.bitrate_kbps}
+        if self._keeps_sounds and trial.sound:
+            self.sounds.append(trial.sound)
+        return measurement
+
+
+def _each(recipes: Iterable[Recipe], work: Callable[[Condition], Measurement]) -> list[Measurement]:
     measurements = []
-    for recipe in task.recipes:
+    for recipe in recipes:
         try:
-            measurements.append(scene.measure(build_condition(recipe)))
+            measurements.append(work(build_condition(recipe)))
         except TonotopeError as error:
             measurements.append({"error": f"{recipe.name}: {error}"})
     return measurements
 
 
-class RenderedScene:
-    def __init__(self, scene: Scene, root: Path) -> None:
-        self._clean, self._noisy = render(scene, root)
-        self._scorer = VstoiScorer(self._clean)
-        self._plain_patterns: dict[Map, Pattern] = {}
-
-    def measure(self, condition: Condition) -> Measurement:
-        strategy, audio, bitrate_kbps = condition.strategy, self._noisy, None
-        if condition.audio_codec:
-            audio, bitrate_kbps = condition.audio_codec.round_trip(audio)
-        with users_code(condition.name) if condition.plugins else nullcontext():
-            is_plain = isinstance(strategy, Strategy) and strategy.is_plain and audio is self._noisy
-            sent = received = self._plain_pattern(strategy.map) if is_plain else strategy.process(audio)
-            if condition.coder:
-                received, bit_count = condition.coder(sent)
-                bitrate_kbps = bit_count / sent.duration_s / 1000
-            vstoi, extended = self._scorer.both(received)
-        uncoded = self._plain_pattern(sent.map) if condition.audio_codec else sent
-        measurement = {"vstoi": vstoi, "extended_vstoi": extended, "bitrate_kbps": bitrate_kbps}
-        if bitrate_kbps is not None:
-            return measurement | {"fidelity": asdict(fidelity(uncoded, received))}
-        return measurement | (self._envelope_snr(strategy) if isinstance(strategy, Strategy) else {})
-
-    def _plain_pattern(self, map: Map) -> Pattern:
-        if map not in self._plain_patterns:
-            self._plain_patterns[map] = _plain(map).process(self._noisy)
-        return self._plain_patterns[map]
-
-    def _envelope_snr(self, strategy: Strategy) -> Measurement:
-        plain, level_db = _plain(strategy.map), level_gain_db(self._noisy.samples, strategy.map)
-        clean = plain.envelopes(self._clean, level_db)
-        before, after = (envelope_snr_db(clean, s.envelopes(self._noisy, level_db)) for s in (plain, strategy))
-        return {"envelope_snr_db": after, "envelope_snr_rise_db": after - before}
+def _stored(sums_by_metric: dict[str, Sums]) -> dict[str, dict[str, Any]]:
+    return {name: vars(sums) for name, sums in sums_by_metric.items()}

@@ -1,6 +1,6 @@
 """Many inputs: finding them, naming their outputs, and carrying on past the bad ones."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,16 +37,6 @@ def find_inputs(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]
             say(f"{place}: skipped {len(skipped):,} file(s) of other kinds ({named})")
         items += [Item(path, path.relative_to(place)) for path in found]
     return list(dict.fromkeys(items))
-
-
-def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
-    def identity(path: Path) -> tuple[int, int]:
-        return path.stat().st_dev, path.stat().st_ino
-
-    protected = {identity(path) for path in inputs if path is not None and path.exists()}
-    for output in outputs:
-        if output.exists() and identity(output) in protected:
-            raise TonotopeError(f"{output}: the output would replace an input; choose another -o folder")
 
 
 def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:

@@ -2,16 +2,19 @@
 
 import functools
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tonotope.audio import Floats
+from tonotope.audio import Audio, Floats
 from tonotope.errors import ScoreError
-from tonotope.metrics.sums import Sums, ratio
+from tonotope.maps import Map
+from tonotope.metrics.interface import Measure, Metric, Reference, Sums, Trial, ratio
 from tonotope.pattern import Pattern
 from tonotope.strategies.loudness import loudness_growth
+from tonotope.strategies.plain import plain_strategy
 
 _TOP_BANDS = 4
 _PITCH_BAND_HZ = (80, 300)
@@ -51,14 +54,73 @@ class Fidelity(Sums):
 
 
 def fidelity(uncoded: Pattern, coded: Pattern) -> Fidelity:
+    """Frame by frame."""
     if uncoded.magnitudes.shape != coded.magnitudes.shape:
         raise ScoreError(
             f"the patterns differ in frames or bands: {uncoded.magnitudes.shape} and {coded.magnitudes.shape}"
         )
-    pitch, level, total = _PitchCue(uncoded), _LevelError(uncoded), Fidelity()
-    growths = loudness_growth(uncoded.map), loudness_growth(coded.map)
-    for start in range(0, len(uncoded.magnitudes), _BLOCK_FRAMES):
-        blocks = [pattern.magnitudes[start : start + _BLOCK_FRAMES] for pattern in (uncoded, coded)]
+    return _compare(_blocks(uncoded), uncoded.map, coded)
+
+
+class PatternFidelity(Metric[None]):
+    name, sums, kind, rank = "fidelity", Fidelity, "fidelity", 30
+    measures = (
+        Measure("overlap", "overlap", "how far the same bands are stimulated in the same frames", "0 to 1", "higher"),
+        Measure("top_overlap", "top overlap", "overlap in the four highest bands", "0 to 1", "higher"),
+        Measure(
+            "magnitude_error", "magnitude error",
+            "the RMS difference of magnitudes where either pattern stimulates", "0 to 1", "lower",
+        ),
+        Measure(
+            "magnitude_ratio", "magnitude ratio", "summed magnitudes over the uncoded ones", "0 or more", "nearer 1"
+        ),
+        Measure(
+            "false_stimulation", "false stimulation",
+            "the share of empty frames that became stimulated", "0 to 100%", "lower", ".1%",
+        ),
+        Measure(
+            "pitch_cue", "pitch cue",
+            "the correlation of the envelopes' flutter from 80 to 300 Hz, which carries voice pitch", "-1 to 1",
+            "higher", ".2f",
+        ),
+        Measure(
+            "level_error_db", "level error (dB)",
+            "the RMS difference of each band's level over 25 ms", "0 or more", "lower", ".2f",
+        ),
+    )  # fmt: skip
+
+    def prepare(self, reference: Reference) -> None:
+        pass
+
+    def score(self, prepared: None, trial: Trial) -> Fidelity | None:
+        if trial.pattern is None or trial.uncoded is None:
+            return None
+        if isinstance(trial.uncoded, Pattern):
+            return fidelity(trial.uncoded, trial.pattern)
+        return _compare(_stimulated_blocks(trial.uncoded, trial.pattern), trial.pattern.map, trial.pattern)
+
+
+METRIC = PatternFidelity()
+
+
+def _blocks(pattern: Pattern) -> list[Floats]:
+    return np.split(pattern.magnitudes, range(_BLOCK_FRAMES, len(pattern.magnitudes), _BLOCK_FRAMES))
+
+
+def _stimulated_blocks(audio: Audio, like: Pattern) -> Iterator[Floats]:
+    """The audio through the pattern's filter bank, at its gain."""
+    plain = plain_strategy(like.map.replace(input_gain_db=0))
+    running, samples = plain.stream(min(max(like.origin.applied_gain_db, -120), 120)), audio.mono("fidelity")
+    step = _BLOCK_FRAMES * like.map.hop_samples
+    for start in range(0, len(samples), step):
+        frames = running.push(samples[start : start + step])
+        yield frames if start + step < len(samples) else np.concatenate([frames, running.flush()])
+
+
+def _compare(uncoded_blocks: Iterable[Floats], map: Map, coded: Pattern) -> Fidelity:
+    pitch, level, total = _PitchCue(map), _LevelError(map), Fidelity()
+    growths = loudness_growth(map), loudness_growth(coded.map)
+    for blocks in zip(uncoded_blocks, _blocks(coded), strict=True):
         # (uncoded and coded, bands, frames)
         envelopes = np.array([growth.envelopes(block).T for growth, block in zip(growths, blocks, strict=True)], float)
         total += _compare_cells(*blocks) + pitch.push(envelopes) + level.push(envelopes)
@@ -85,9 +147,9 @@ def _compare_cells(uncoded: Floats, coded: Floats) -> Fidelity:
 class _PitchCue:
     """Correlates the envelopes' flutter at the rates of voice pitch."""
 
-    def __init__(self, pattern: Pattern) -> None:
-        self._sections = _pitch_filter(pattern.frame_rate_hz)
-        self._state = np.zeros((2, 2, pattern.magnitudes.shape[1], 2))
+    def __init__(self, map: Map) -> None:
+        self._sections = _pitch_filter(map.frame_rate_hz)
+        self._state = np.zeros((2, 2, map.band_count, 2))
 
     def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
         from scipy.signal import sosfilt
@@ -114,10 +176,10 @@ def _pitch_filter(frame_rate_hz: float) -> NDArray[np.float64] | None:
 class _LevelError:
     """Compares each band's power in every window that lies wholly inside the patterns."""
 
-    def __init__(self, pattern: Pattern) -> None:
-        self._window = max(1, round(_LEVEL_WINDOW_S * pattern.frame_rate_hz))
-        self._floor = (pattern.map.base_level / 2) ** 2
-        self._earlier = np.zeros((2, pattern.magnitudes.shape[1], 1))
+    def __init__(self, map: Map) -> None:
+        self._window = max(1, round(_LEVEL_WINDOW_S * map.frame_rate_hz))
+        self._floor = (map.loudness.base_level / 2) ** 2
+        self._earlier = np.zeros((2, map.band_count, 1))
 
     def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
         powers = np.concatenate([self._earlier, np.square(envelopes)], axis=2)

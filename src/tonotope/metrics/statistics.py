@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-_RESAMPLES = 2000
+_RESAMPLES, _ROUNDS = 2000, 40
 
 
 class Interval(NamedTuple):
@@ -17,18 +17,24 @@ class Interval(NamedTuple):
     high: float | None
 
 
-def bootstrap_mean(values: ArrayLike, groups: Sequence[str] | None = None) -> Interval:
+def bootstrap_mean(
+    values: ArrayLike, groups: Sequence[str] | None = None, weights: ArrayLike | None = None
+) -> Interval:
     """A seeded percentile bootstrap that skips NaN. Values of one group are resampled together."""
     numbers = np.asarray(values, np.float64)
+    known = ~np.isnan(numbers)
+    if not known.any():
+        return Interval(None, None, None)
     labels = np.arange(len(numbers)) if groups is None else np.array(groups)
-    members = np.unique(labels[~np.isnan(numbers)], return_inverse=True)[1]
-    numbers = numbers[~np.isnan(numbers)]
-    if len(numbers) == 0 or members.max() == 0:
-        return Interval(float(numbers.mean()) if len(numbers) else None, None, None)
-    sums, counts, rng = np.bincount(members, numbers), np.bincount(members), np.random.default_rng(0)
-    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
-    return Interval(float(numbers.mean()), float(low), float(high))
+    members = np.unique(labels[known], return_inverse=True)[1]
+    shares = np.ones(len(members)) if weights is None else np.asarray(weights, np.float64)[known]
+    sums, counts = np.bincount(members, numbers[known] * shares), np.bincount(members, shares)
+    mean, rng = float(sums.sum() / counts.sum()), np.random.default_rng(0)
+    if len(sums) == 1:
+        return Interval(mean, None, None)
+    draws = (rng.integers(len(sums), size=(_RESAMPLES // _ROUNDS, len(sums))) for _ in range(_ROUNDS))
+    low, high = np.percentile([sums[draw].sum(axis=1) / counts[draw].sum(axis=1) for draw in draws], [2.5, 97.5])
+    return Interval(mean, float(low), float(high))
 
 
 def student_mean(values: ArrayLike) -> Interval:

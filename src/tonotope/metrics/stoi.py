@@ -1,60 +1,70 @@
 """STOI (Taal et al. 2011) and extended STOI (Jensen and Taal 2016), as pystoi 0.4.1 computes them."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
+from tonotope.audio import Audio, Floats
 from tonotope.errors import ScoreError
-from tonotope.metrics import third_octaves
 from tonotope.metrics.correlation import SEGMENT_FRAMES, clipped_correlation, spectral_correlation
-from tonotope.metrics.third_octaves import WINDOW, hops_at_10_khz, in_pieces
+from tonotope.metrics.lag import LagSetting, delayed, is_clearly_in_step, lag_to_remove
+from tonotope.metrics.sound import HELD_SAMPLES, Sound
+from tonotope.metrics.third_octaves import HOP, RATE_HZ, WINDOW, frame_energies, hops_at_10_khz, third_octave_envelopes
 
 _DYNAMIC_RANGE_DB = 40
 _QUIETEST_REFERENCE_DBFS = -85
-# A longer reference is resampled twice, so as not to be held twice.
-_HELD_SAMPLES = 1 << 22
 
 
 class StoiReference:
     """The clean side of STOI, prepared once: which frames count, and their envelopes."""
 
     def __init__(self, clean: Audio) -> None:
-        samples = clean.resampled().samples
-        self.sample_count = len(samples)
-        held = list(hops_at_10_khz(in_pieces(samples))) if len(samples) < _HELD_SAMPLES else None
-        energies = third_octaves.frame_energies(held or hops_at_10_khz(in_pieces(samples)))
+        sound = Sound.heard(clean)
+        self.sample_count = sound.sample_count
+        # A long recording is resampled twice, and not held.
+        held = list(hops_at_10_khz(sound.blocks())) if sound.sample_count <= HELD_SAMPLES else []
+        energies = frame_energies(held or hops_at_10_khz(sound.blocks()))
         loudest = float(energies.max(initial=0))
         if len(energies) and loudest < 10 ** (_QUIETEST_REFERENCE_DBFS / 10) * float(WINDOW @ WINDOW):
             raise ScoreError(f"the reference is too silent to score (under {_QUIETEST_REFERENCE_DBFS} dBFS)")
         self.kept_frames = np.flatnonzero(energies > loudest * 10 ** (-_DYNAMIC_RANGE_DB / 10))
         if len(self.kept_frames) <= SEGMENT_FRAMES:
-            sounding_s = len(self.kept_frames) * third_octaves.HOP / third_octaves.RATE_HZ
             raise ScoreError(
                 f"the reference is too short to score: STOI needs 0.4 s that is not silent, "
-                f"and it has {sounding_s:.2f} s"
+                f"and it has {len(self.kept_frames) * HOP / RATE_HZ:.2f} s"
             )
-        hops = held or hops_at_10_khz(in_pieces(samples))
-        self.envelopes = third_octaves.third_octave_envelopes(hops, self.kept_frames)
+        self.envelopes = third_octave_envelopes(held or hops_at_10_khz(sound.blocks()), self.kept_frames)
 
-    def processed_envelopes(self, samples: Floats) -> Floats:
-        """The envelopes of 16 kHz samples that are aligned with the reference."""
-        return self.streamed_envelopes(in_pieces(samples), len(samples))
-
-    def streamed_envelopes(self, pieces: Iterable[Floats], sample_count: int) -> Floats:
-        if sample_count != self.sample_count:
-            raise ScoreError(
-                f"the reference has another length: {self.sample_count} samples at {SAMPLE_RATE_HZ} Hz "
-                f"against {sample_count}; both must be the same recording, aligned"
-            )
-        return third_octaves.third_octave_envelopes(hops_at_10_khz(pieces), self.kept_frames)
+    def processed_envelopes(self, sound: Sound) -> Floats:
+        """Of a sound that is in step with the reference."""
+        if sound.sample_count != self.sample_count:
+            raise ScoreError(f"the reference has another length: {self.sample_count} samples, not {sound.sample_count}")
+        return third_octave_envelopes(hops_at_10_khz(sound.blocks()), self.kept_frames)
 
     def correlate(self, envelopes: Floats, extended: bool) -> float:
         correlate = spectral_correlation if extended else clipped_correlation
         return correlate(self.envelopes, envelopes)
 
 
-def stoi(clean: Audio, processed: Audio, extended: bool = False) -> float:
-    """Predicted intelligibility of `processed`, which must be aligned with `clean` and as long."""
-    reference = StoiReference(clean)
-    return reference.correlate(reference.processed_envelopes(processed.resampled().samples), extended)
+class StoiScorer:
+    """Scores sounds that may be out of step with the clean speech."""
+
+    def __init__(self, clean: Audio) -> None:
+        self._clean = clean.resampled()
+        self.reference = StoiReference(self._clean)
+
+    def score(self, sound: Sound, extended: bool, lag_ms: LagSetting) -> float:
+        reference, envelopes = self.reference, None
+        if lag_ms is None and sound.sample_count == reference.sample_count:
+            envelopes = reference.processed_envelopes(sound)
+        if envelopes is None or not is_clearly_in_step(reference.envelopes, envelopes):
+            clean = delayed(self._clean, lag_to_remove(self._clean, sound, lag_ms), sound.sample_count)
+            reference = reference if clean is self._clean else StoiReference(clean)
+            envelopes = reference.processed_envelopes(sound) if envelopes is None else envelopes
+        return reference.correlate(envelopes, extended)
+
+
+def stoi(*, clean: Audio, processed: Audio, extended: bool = False, lag_ms: LagSetting = None) -> float:
+    """Predicted intelligibility. `lag_ms` says how late `processed` is, and "auto" measures that.
+
+    Without it, the two must be in step and as long.
+    """
+    return StoiScorer(clean).score(Sound.heard(processed), extended, lag_ms)

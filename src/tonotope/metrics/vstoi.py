@@ -1,32 +1,73 @@
 """VSTOI: STOI of a pattern's sine-vocoded sound against the clean speech."""
 
+from dataclasses import dataclass
+
 from tonotope.audio import Audio, Floats
-from tonotope.metrics.stoi import StoiReference
+from tonotope.metrics.interface import Measure, Metric, Reference, Sums, Trial, ratio
+from tonotope.metrics.lag import LagSetting
+from tonotope.metrics.sound import Sound
+from tonotope.metrics.stoi import StoiReference, StoiScorer
 from tonotope.pattern import Origin, Pattern
 from tonotope.vocoders.sine import sine_blocks
 
 
-class VstoiScorer:
+class VstoiScorer(StoiScorer):
     """Scores any number of patterns against one clean recording, which it prepares once."""
 
-    def __init__(self, clean: Audio) -> None:
-        self.reference = StoiReference(clean)
-
-    def __call__(self, pattern: Pattern, extended: bool = False) -> float:
-        return self.score_magnitudes(pattern.magnitudes, pattern.origin, extended)
+    def __call__(self, pattern: Pattern, extended: bool = False, *, lag_ms: LagSetting = None) -> float:
+        """`lag_ms` is as for `stoi`."""
+        return self.score(Sound.vocoded(pattern), extended, lag_ms)
 
     def both(self, pattern: Pattern) -> tuple[float, float]:
-        """VSTOI and extended VSTOI, from one vocoding."""
-        envelopes = self._envelopes(pattern.magnitudes, pattern.origin)
+        """VSTOI and extended VSTOI from one vocoding, of a pattern that is known to be in step."""
+        envelopes = self.reference.processed_envelopes(Sound.vocoded(pattern))
         return self.reference.correlate(envelopes, False), self.reference.correlate(envelopes, True)
 
     def score_magnitudes(self, magnitudes: Floats, origin: Origin, extended: bool = False) -> float:
-        """For training loops, which can't afford to validate a `Pattern` at every step."""
-        return self.reference.correlate(self._envelopes(magnitudes, origin), extended)
+        """For training loops, which can't afford to validate a `Pattern` or to look for a lag at every step."""
+        envelopes = self.reference.processed_envelopes(
+            Sound(origin.sample_count, lambda: sine_blocks(magnitudes, origin))
+        )
+        return self.reference.correlate(envelopes, extended)
 
-    def _envelopes(self, magnitudes: Floats, origin: Origin) -> Floats:
-        return self.reference.streamed_envelopes(sine_blocks(magnitudes, origin), origin.sample_count)
+
+def vstoi(clean: Audio, pattern: Pattern, extended: bool = False, *, lag_ms: LagSetting = None) -> float:
+    return VstoiScorer(clean)(pattern, extended, lag_ms=lag_ms)
 
 
-def vstoi(clean: Audio, pattern: Pattern, extended: bool = False) -> float:
-    return VstoiScorer(clean)(pattern, extended)
+@dataclass(frozen=True)
+class Vstois(Sums):
+    recordings: int = 0
+    plain: float = 0.0
+    extended: float = 0.0
+
+    def measures(self) -> dict[str, float | None]:
+        return {"vstoi": ratio(self.plain, self.recordings), "extended_vstoi": ratio(self.extended, self.recordings)}
+
+
+class Vstoi(Metric[StoiReference | None]):
+    name, sums, rank = "vstoi", Vstois, 10
+    measures = (
+        Measure(
+            "vstoi", "VSTOI",
+            "vocoder short-time objective intelligibility: how well each band of the vocoded sound rises and falls "
+            "with the reference", "about 0 to 1", "higher",
+        ),
+        Measure(
+            "extended_vstoi", "extended VSTOI",
+            "the same for the shape of the spectrum, which is stricter in noise that fluctuates", "about 0 to 1",
+            "higher",
+        ),
+    )  # fmt: skip
+
+    def prepare(self, reference: Reference) -> StoiReference | None:
+        return StoiReference(reference.clean) if reference.clean else None
+
+    def score(self, prepared: StoiReference | None, trial: Trial) -> Vstois | None:
+        if prepared is None or trial.sound is None:
+            return None
+        envelopes = prepared.processed_envelopes(trial.sound)
+        return Vstois(1, prepared.correlate(envelopes, False), prepared.correlate(envelopes, True))
+
+
+METRIC = Vstoi()

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 import numpy as np
+from pydantic import Field
 
 from tonotope.audio import Audio, Floats
 from tonotope.errors import ModelError, ScoreError, TonotopeError
-from tonotope.metrics.sums import Sums, ratio
+from tonotope.metrics.interface import Sums, ratio
 from tonotope.pattern import Pattern
 from tonotope.plumbing.files import PathLike
 from tonotope.plumbing.settings import Settings
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "openai/whisper-base"
 MAX_DURATION_S = 30
 _RMS = 0.05
-_BATCH = 12
+BATCH = 12
 # Raise this with any change to what the recogniser computes, since stored results outlive other changes of code.
 _METHOD_VERSION = 1
 _FINGERPRINT_PARTS, _FINGERPRINT_STEP = 16, 0.004
@@ -51,7 +52,7 @@ class Words(Sums):
 
 
 class Notebook(Protocol):
-    """What the recogniser has made of earlier sounds."""
+    """What the recogniser has made of earlier sounds: a page for each transcript, with a line for each sound."""
 
     def get(self, key: str, /) -> Any: ...
     def put(self, results: Mapping[str, Any], /) -> None: ...
@@ -65,6 +66,8 @@ class Recogniser(Settings):
     model: str | Path = DEFAULT_MODEL
     language: str = "en"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    # By default PyTorch's own choice
+    threads: int | None = Field(None, ge=1)
 
     def check(self) -> None:
         """Say now if the extra, the model or its language is missing."""
@@ -88,15 +91,22 @@ class Recogniser(Settings):
     ) -> Iterator[Words]:
         identity, language = self.identity(), self.language.lower()
         prepared = (_prepare(signal, transcript) for signal, transcript in pairs)
-        while batch := list(itertools.islice(prepared, _BATCH)):
-            keys = [_key(identity, _fingerprint(sound), text) for sound, text in batch]
-            new = {key: pair for key, pair in zip(keys, batch, strict=True) if _lacks(notebook.get(key), transcribe)}
+        while batch := list(itertools.islice(prepared, BATCH)):
+            places = [(page_key(text), _key(identity, _fingerprint(sound))) for sound, text in batch]
+            pages = {page: notebook.get(page) or {} for page, _ in places}
+            new = {
+                (page, line): pair
+                for (page, line), pair in zip(places, batch, strict=True)
+                if line not in pages[page] or (transcribe and pages[page][line][1] is None)
+            }
             if new:
                 sounds, texts = zip(*new.values(), strict=True)
-                found = _load(self._files, self._precision).listen(sounds, texts, language, transcribe)
-                notebook.put(dict(zip(new, found, strict=True)))
-            for key, (_, text) in zip(keys, batch, strict=True):
-                (nats, heard), true = notebook.get(key), split_words(text, language)
+                found = _load(self._files, self._precision).listen(sounds, texts, language, transcribe, self.threads)
+                for (page, line), result in zip(new, found, strict=True):
+                    pages[page][line] = result
+                add_pages(notebook, pages)
+            for (page, line), (_, text) in zip(places, batch, strict=True):
+                (nats, heard), true = pages[page][line], split_words(text, language)
                 if transcribe:
                     yield Words(len(true), nats, len(true), count_hits(true, split_words(heard, language)), heard)
                 else:
@@ -121,6 +131,15 @@ def words(
     return Recogniser(model=model, language=language).judge([(pattern, transcript)])[0]
 
 
+def page_key(transcript: str) -> str:
+    return _key("words", plain_text(transcript))
+
+
+def add_pages(notebook: Notebook, pages: Mapping[str, Any]) -> None:
+    """Keeps the lines that others have written meanwhile."""
+    notebook.put({key: (notebook.get(key) or {}) | page for key, page in pages.items()})
+
+
 def check_utterance(duration_s: float, transcript: str) -> None:
     if not plain_text(transcript):
         raise ScoreError("the transcript has no words")
@@ -132,7 +151,7 @@ def check_utterance(duration_s: float, transcript: str) -> None:
 
 def _prepare(signal: Pattern | Audio, transcript: str) -> tuple[Floats, str]:
     check_utterance(signal.duration_s, transcript)
-    samples = (vocode(signal, limit=False) if isinstance(signal, Pattern) else signal.resampled()).samples
+    samples = (vocode(signal, limit=False) if isinstance(signal, Pattern) else signal).mono("the recogniser")
     rms = float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))
     return samples * np.float32(_RMS / rms if rms else 0), f" {plain_text(transcript).capitalize()}"
 
@@ -147,10 +166,6 @@ def _fingerprint(sound: Floats) -> list[int]:
 
 def _key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
-
-
-def _lacks(found: tuple[float, str | None] | None, transcribe: bool) -> bool:
-    return found is None or (transcribe and found[1] is None)
 
 
 @functools.lru_cache(maxsize=1)

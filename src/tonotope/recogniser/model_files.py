@@ -1,5 +1,6 @@
 """Finding a Whisper model by its name or folder, without loading it."""
 
+import contextlib
 import functools
 import importlib
 import json
@@ -22,13 +23,17 @@ class ModelFiles:
     languages: tuple[str, ...]
 
 
-def find_model(model: str) -> ModelFiles:
-    """A name is downloaded on first use."""
+def require_words_extra() -> None:
     for module in ("torch", "transformers"):
         require_extra(module, "words")
+
+
+def find_model(model: str) -> ModelFiles:
+    """A name is downloaded on first use."""
+    require_words_extra()
     with naming(model):
         folder = Path(model).resolve() if Path(model).is_dir() else _download(model)
-        if missing := [name for name in _NEEDED if not any(folder.glob(name))]:
+        if missing := _missing(folder):
             raise ModelError(f"not a Whisper model as `transformers` saves one: it lacks {', '.join(missing)}")
         try:
             config, rules = (json.loads((folder / name).read_bytes()) for name in _NEEDED[:2])
@@ -41,11 +46,18 @@ def find_model(model: str) -> ModelFiles:
         return ModelFiles(folder, tuple(map(file_digest, files)), tuple(languages))
 
 
+def _missing(folder: Path) -> list[str]:
+    return [name for name in _NEEDED if not any(folder.glob(name))]
+
+
 @functools.cache
 def _download(name: str) -> Path:
     if not _HUB_NAME.fullmatch(name):
         raise ModelError("no such folder, and not a model's name such as openai/whisper-base")
     hub = importlib.import_module("huggingface_hub")
+    with contextlib.suppress(OSError, ValueError):
+        if not _missing(folder := Path(hub.snapshot_download(name, allow_patterns=_HUB_FILES, local_files_only=True))):
+            return folder
     try:
         return Path(hub.snapshot_download(name, allow_patterns=_HUB_FILES))
     except Exception as error:  # Each version of the client raises its own HTTP library's errors.

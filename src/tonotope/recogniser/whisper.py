@@ -38,9 +38,11 @@ class Whisper:
                 module.to(self._dtype)
 
     def listen(
-        self, sounds: Sequence[Floats], texts: Sequence[str], language: str, transcribe: bool
+        self, sounds: Sequence[Floats], texts: Sequence[str], language: str, transcribe: bool, threads: int | None
     ) -> list[tuple[float, str | None]]:
         """For each sound, minus the log-probability of its text in nats, and the greedy transcript."""
+        if threads:
+            torch.set_num_threads(threads)
         prompt = self._prompt(language)
         room = self._decoder.max_target_positions - len(prompt)
         targets = [self._tokenizer.encode(text, add_special_tokens=False) for text in texts]

@@ -32,12 +32,17 @@ def write_page(path: PathLike, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"png": _png_address, "wav": _wav_address, "number": format_number}
+    environment.filters |= {"png": _png_address, "wav": _wav_address, "number": format_number, "change": format_change}
     write_text(path, environment.get_template(template).render(values))
 
 
 def format_number(value: float | None, spec: str = ".3f") -> str:
     return "n/a" if value is None or value != value else format(value, spec)
+
+
+def format_change(value: float | None, spec: str = ".3f") -> str:
+    """With its sign. A change in a percentage is in points."""
+    return format_number(value, "+z" + spec.lstrip("+")).removesuffix("%")
 
 
 def _png_address(figure: Figure) -> str:

@@ -1,12 +1,18 @@
 """The results of `tonotope run`: a summary, and its page."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tonotope.audio import SAMPLE_RATE_HZ, Audio
 from tonotope.codecs.container import parse_stream
 from tonotope.errors import ScoreError
-from tonotope.metrics.fidelity import fidelity
-from tonotope.metrics.vstoi import VstoiScorer
+from tonotope.maps import load_map
+from tonotope.metrics.interface import Panel, Reference, Trial, standard_metrics
+from tonotope.metrics.lag import SAMPLES_A_MS, LagSetting, delayed, lag_to_remove
+from tonotope.metrics.sound import Sound
 from tonotope.pipeline.chain import Chain, Transmission
 from tonotope.plumbing.files import PathLike
 from tonotope.reports.electrodogram import electrodogram
@@ -23,35 +29,62 @@ _NOTES = {
 }
 
 
-def summarise(name: str, transmission: Transmission, clean: Audio | None) -> dict[str, Any]:
-    header = parse_stream(transmission.stream or b"").header
-    reference = "clean" if clean else "denoised" if header.origin.denoised else "input"
-    scores, note = None, _NOTES[reference]
-    if reference != "denoised":
-        try:
-            scorer = VstoiScorer(clean or transmission.audio)
-        except ScoreError as error:
-            if clean:
-                raise
-            note = f"No score: {error}."
-        else:
-            scores = {
-                label: dict(zip(("vstoi", "extended_vstoi"), scorer.both(pattern), strict=True))
-                for label, pattern in (("uncoded", transmission.sent), ("coded", transmission.received))
-            }
+class Judge:
+    """Prepares the reference before the chain runs, so that a wrong one is refused at once and none is held."""
+
+    def __init__(self, chain: Chain, recording: Audio, clean: Audio | None, lag_ms: LagSetting) -> None:
+        self._reference = "clean" if clean else "denoised" if chain.strategy.denoising else "input"
+        self._note, self._panel, self._lag = _NOTES[self._reference], Panel(Reference()), 0
+        if clean:
+            sound = Sound.heard(recording)
+            self._lag = lag_to_remove(clean, sound, lag_ms)
+            self._panel = Panel(Reference(delayed(clean, self._lag, sound.sample_count)))
+        elif self._reference == "input":
+            try:
+                self._panel = Panel(Reference(recording))
+            except ScoreError as error:
+                self._note = f"No score: {error}."
+
+    def figures(self, transmission: Transmission) -> dict[str, Any]:
+        patterns = {"uncoded": transmission.sent, "coded": transmission.received}
+        scores = {label: self._panel.measures(Trial(Sound.vocoded(p), p), "score") for label, p in patterns.items()}
+        coded = Trial(Sound.vocoded(transmission.received), transmission.received, transmission.sent)
+        return {
+            "score_reference": self._reference if scores["coded"] else None,
+            "score_vocoder": "sine",
+            "score_note": self._note,
+            "lag_ms": self._lag / SAMPLES_A_MS,
+            "scores": scores if scores["coded"] else None,
+            "fidelity": self._panel.measures(coded, "fidelity"),
+        }
+
+
+def describe(name: str, map_source: str | None, chain: Chain, transmission: Transmission) -> dict[str, Any]:
+    header, model = parse_stream(transmission.stream or b"").header, chain.strategy.model
     return {
         "input": name,
+        "strategy": chain.map.strategy,
+        "map": Path(map_source).name if map_source else chain.map.analysis.preset,
+        "map_changes": _changes(chain, map_source),
+        "denoiser": Path(str(chain.pinned().denoise)).name if chain.strategy.denoising else None,
+        "denoise_limit_db": chain.denoise_limit_db,
+        "denoiser_hash": model.hash if model else None,
         "codec": header.codec,
         "duration_s": header.origin.duration_s,
         "frame_rate_hz": header.origin.map.frame_rate_hz,
         "bits_per_frame": header.bit_count / header.origin.frame_count,
         "bitrate_kbps": header.bitrate_kbps,
-        "score_reference": reference if scores else None,
-        "score_vocoder": "sine",
-        "score_note": note,
-        "scores": scores,
-        "fidelity": fidelity(transmission.sent, transmission.received).measures(),
     }
+
+
+def without_audio(chain: Chain, transmission: Transmission) -> Transmission:
+    """Unless the vocoder needs it."""
+    return transmission if chain.vocoder.needs_input else replace(transmission, audio=Audio(np.zeros(1)))
+
+
+def excerpt(audio: Audio) -> Audio:
+    samples = audio.samples[: _EXCERPT_S * SAMPLE_RATE_HZ]
+    return Audio(samples / max(1, abs(samples).max()))
 
 
 def score_name(summary: dict[str, Any]) -> str:
@@ -59,25 +92,23 @@ def score_name(summary: dict[str, Any]) -> str:
 
 
 def write_report(
-    path: PathLike, summary: dict[str, Any], chain: Chain, transmission: Transmission, uncoded: Audio, coded: Audio
+    path: PathLike, summary: dict[str, Any], chain: Chain, transmission: Transmission, players: dict[str, Audio]
 ) -> None:
-    def excerpt(audio: Audio) -> Audio:
-        samples = audio.samples[: _EXCERPT_S * SAMPLE_RATE_HZ]
-        return Audio(samples / max(1, abs(samples).max()))
-
     patterns = {"uncoded": transmission.sent, f"after {summary['codec']}": transmission.received}
     write_page(
         path,
         "run.html",
         summary=summary,
         score_name=score_name(summary),
-        link=chain.link,
-        vocoder=chain.vocoder,
+        measures={measure.name: measure for metric in standard_metrics() for measure in metric.measures},
+        chain=chain,
         excerpt_s=_EXCERPT_S if summary["duration_s"] > _EXCERPT_S else None,
-        players={
-            "Input": excerpt(transmission.audio),
-            "Uncoded, vocoded": excerpt(uncoded),
-            "Coded, vocoded": excerpt(coded),
-        },
+        players=players,
         figures={label: electrodogram(pattern, label, end_s=_EXCERPT_S) for label, pattern in patterns.items()},
     )
+
+
+def _changes(chain: Chain, map_source: str | None) -> dict[str, Any]:
+    """What options changed of the named map."""
+    named = load_map(map_source, chain.map.strategy).flat_keys()
+    return {key: value for key, value in chain.map.flat_keys().items() if named.get(key) != value}

@@ -48,10 +48,6 @@ def sine_blocks(magnitudes: Floats, origin: Origin) -> Iterator[Floats]:
     yield synthesiser.flush()[:missing]
 
 
-def sine_samples(magnitudes: Floats, origin: Origin) -> Floats:
-    return np.concatenate(list(sine_blocks(magnitudes, origin)))
-
-
 @functools.lru_cache(maxsize=32)
 def _centres_hz(map: Map) -> tuple[float, ...]:
     return map.centres_hz
