@@ -1,66 +1,45 @@
-"""Measure every shipped model, and write docs/results.md, its figures and the figures that `codecs` shows.
+"""Measure the shipped models, and write docs/results.md, its figures and the figures that `codecs` shows.
 
-python scripts/make_results.py CORPUS
+Each part's measurements are stored in scripts/results/, and the page is written from those.
 """
 
+import argparse
 import json
+import logging
 import os
 import platform
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import jinja2
-import numpy as np
-from robustness import link_figures, pooled_fidelity, round_trip
+from result_parts import MAPS, PARTS, ROOT, STORED, Job, checks_of, is_main, stored
 
 import tonotope as tt
-from tonotope.benchmark.conditions import plan_conditions
 from tonotope.benchmark.figures import rate_figure
-from tonotope.benchmark.report import write_report
-from tonotope.benchmark.runner import Results, run_benchmark
-from tonotope.benchmark.summary import PAPER_TABLE, by_snr
+from tonotope.benchmark.summary import PAPER_TABLE
+from tonotope.benchmark.transparency import OPUS, is_transparent, surprisal_check
 from tonotope.cli.run import SAMPLE
-from tonotope.codecs.registry import DEFAULT_CODEC, FIGURES_FILE, codec_names
-from tonotope.plumbing.tasks import Cluster
+from tonotope.codecs.registry import FIGURES_FILE, codec_names
 from tonotope.reports.electrodogram import electrodogram
-from tonotope.reports.page import figure_bytes, format_number
-from tonotope.scenes.corpus import open_corpus
-from tonotope.scenes.scene import read_scenes, render
+from tonotope.reports.page import figure_bytes, format_change, format_number
 
-ROOT = Path(__file__).resolve().parents[1]
-README_FAMILIES = ("uncoded", "stream", "vq-dae", "msq-dae", "dpcm", "opus", "lc3", "amr", "g722")
-
-
-def is_faithful(measures: dict) -> bool:
-    return (
-        measures["overlap"] >= 0.85
-        and measures["top_overlap"] >= 0.6
-        and 0.9 <= measures["magnitude_ratio"] <= 1.1
-        and measures["false_stimulation"] <= 0.1
-    )
+# These are measured by condition, and so can take in a new model without the others.
+BY_CONDITION = (*MAPS, *(f"words-{name}" for name in MAPS), "links")
+SHOWN_BY_CODECS = (
+    "bitrate_kbps", "overlap", "top_overlap", "magnitude_error", "magnitude_ratio", "pitch_cue", "level_error_db",
+    "words_right_delta", "surprisal_delta",
+)  # fmt: skip
 
 
-def is_transparent(row: dict, dry: dict) -> bool:
-    scores_hold = row["delta"] >= -0.006 and row["delta_high_snr"] >= -0.015 and row["extended_delta"] >= -0.015
-    return scores_hold and is_faithful(row) and is_faithful(dry)
-
-
-def benchmark(corpus: Path, scenes: str, names: list[str], gain_db: float = 0) -> tuple[Results, dict[str, dict]]:
-    folder = ROOT / "runs" / f"{scenes}{gain_db:+g}dB"
-    plan = plan_conditions(names, tt.load_map().replace(input_gain_db=gain_db))
-    results = run_benchmark(read_scenes(ROOT / "scene-lists" / f"{scenes}-scenes.csv"), corpus, plan, folder, Cluster())
-    if results.failures or any(condition.missing for condition in plan):
-        sys.exit("the results would be incomplete")
-    return results, {row["condition"]: row for row in write_report(results, folder)}
-
-
-def script_output(name: str, *arguments: Path) -> str:
-    result = subprocess.run([sys.executable, ROOT / "scripts" / name, *arguments], stdout=subprocess.PIPE, text=True)
-    if result.returncode:
-        sys.exit(f"{name} failed:\n{result.stdout}")
-    return result.stdout.strip()
+def measure(part: str, job: Job) -> None:
+    found = PARTS[part](job)
+    if "markdown" in found:
+        found["processor"] = processor()
+    rows = (stored(part) if job.only else {}) | found
+    rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 5))
+    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(row)}" for name, row in rounded.items())
+    STORED.mkdir(exist_ok=True)
+    (STORED / f"{part}.json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
 
 
 def processor() -> str:
@@ -69,58 +48,81 @@ def processor() -> str:
     return f"{os.cpu_count()} cores of an {name}"
 
 
-def write_images(test: dict[str, dict]) -> None:
-    folder, pattern = ROOT / "docs" / "images", tt.ACE().process(tt.read_audio(SAMPLE))
-    folder.mkdir(exist_ok=True)
+def gathered(map_name: str) -> dict[str, dict]:
+    """A map's rows with their words, their checks and their verdicts, in the order of the codecs."""
+    rows, words = stored(map_name), stored(f"words-{map_name}")
+    for name, row in rows.items():
+        row["words"] = words.get(name)
+        row |= {key: value for key, value in words.get(name, {}).items() if key != "scenes"}
+        if "checks" in row:
+            rises = (words.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
+            row["checks"] = checks_of(row) | {"surprisal": surprisal_check(*rises)}
+            row["transparent"] = is_transparent(row["checks"])
+    order = ["uncoded", *codec_names(), *(name for name, row in rows.items() if row["library"])]
+    return {name: rows[name] for name in order if name in rows}
+
+
+def write_figures(research: dict[str, dict]) -> None:
     figures = {
-        "rate": rate_figure([row for name, row in test.items() if name.startswith(README_FAMILIES)]),
-        "uncoded": electrodogram(pattern, "ACE"),
-        "coded": electrodogram(round_trip(tt.load_codec())(pattern)[1], f"after {DEFAULT_CODEC}"),
-    }
-    for name, figure in figures.items():
-        (folder / f"{name}.png").write_bytes(figure_bytes(figure))
-
-
-def main(corpus: Path) -> None:
-    streams = [name for name in codec_names() if name.startswith("stream")]
-    _, test = benchmark(corpus, "test", ["codecs", "audio", "denoise", "denoise+default"])
-    _, lower = benchmark(corpus, "test", streams, gain_db=-12)
-    _, unseen = benchmark(corpus, "unseen-noise", ["default", "denoise", "denoise+default"])
-    babble, _ = benchmark(corpus, "babble", ["denoise", "cis", "cise", "cisf", "cis+denoise"])
-
-    speech = [tt.read_audio(utterance.path) for utterance in open_corpus(corpus).utterances("test")]
-    dry, dry_lower = {}, {}
-    for found, gain_db, names in ((dry, 0, codec_names()), (dry_lower, -12, streams)):
-        patterns = [tt.ACE(tt.Map(input_gain_db=gain_db)).process(audio) for audio in speech]
-        found |= {name: pooled_fidelity(map(round_trip(tt.load_codec(name)), patterns)) for name in names}
-    plain, denoising = tt.ACE(), tt.ACE(denoise=True)
-    denoised_dry = pooled_fidelity((plain.process(audio), denoising.process(audio)) for audio in speech)
-    mixtures = [render(scene, corpus) for scene in read_scenes(ROOT / "scene-lists" / "test-scenes.csv")]
-    links = {name: link_figures(tt.load_codec(name), mixtures) for name in streams}
-
-    transparent = {name: is_transparent(test[name], dry[name]) for name in codec_names()}
-    shown = ("bitrate_kbps", "overlap", "top_overlap", "magnitude_error", "magnitude_ratio")
-    figures = {
-        name: {"weights_hash": tt.load_codec(name).weights_hash, "transparent": transparent[name]}
-        | {"delta_vstoi": round(test[name]["delta"], 4)}
-        | {key: float(np.round(test[name][key], 3)) for key in shown}
-        for name in codec_names()
+        name: {key: row[key] for key in ("weights_hash", "transparent")}
+        | {"delta_vstoi": round(row["delta"], 4)}
+        | {key: round(row[key], 3) for key in SHOWN_BY_CODECS if key in row}
+        for name, row in research.items()
+        if "checks" in row
     }
     FIGURES_FILE.write_text(json.dumps(figures, indent=1) + "\n")
-    write_images(test)
 
+
+def write_images(research: dict[str, dict]) -> None:
+    transmission = tt.Chain(codec="default").transmit(tt.read_audio(SAMPLE))
+    figures = {
+        "rate": rate_figure([row | {"surprisal": None} for row in research.values() if row["words"]]),
+        "uncoded": electrodogram(transmission.sent, "ACE"),
+        "coded": electrodogram(transmission.received, f"after {tt.load_codec().name}"),
+    }
+    for name, figure in figures.items():
+        (ROOT / "docs" / "images" / f"{name}.png").write_bytes(figure_bytes(figure))
+
+
+def write_page() -> None:
+    maps = {name: gathered(name) for name in MAPS}
+    write_figures(maps["research"])
+    write_images(maps["research"])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ROOT / "scripts"), trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["n"] = format_number
+    environment.filters |= {"n": format_number, "change": format_change}
+    environment.tests["main"] = is_main
     page = environment.get_template("results.md.jinja").render(
-        test=test, lower=lower, unseen=unseen, babble=by_snr(babble), dry=dry, dry_lower=dry_lower,
-        denoised_dry=denoised_dry, links=links, streams=streams, transparent=transparent, paper=PAPER_TABLE,
-        default=DEFAULT_CODEC, processor=processor(),
-        speed=script_output("benchmark_speed.py"), scale=script_output("benchmark_scale.py", corpus),
-    )  # fmt: skip
-    (ROOT / "docs" / "results.md").write_text(page + "\n")
+        maps=maps,
+        paper=PAPER_TABLE,
+        **{part: stored(part) for part in ("links", "babble", "denoiser", "speed", "scale")},
+    )
+    (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
+    if missing := [part for part in PARTS if not stored(part)]:
+        print(f"not measured yet, and left off the page: {', '.join(missing)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}, or page to measure nothing; by default all")
+    parser.add_argument("--only", default="", metavar="NAME,...", help="measure these codecs, and keep the other rows")
+    parser.add_argument("--words-every", type=int, default=1, metavar="N", help="judge words on every nth scene")
+    parser.add_argument("--cache", type=Path, default=ROOT / "runs" / "cache.sqlite")
+    parser.add_argument("--workers", type=int)
+    given = parser.parse_args()
+    if unknown := set(given.parts) - {*PARTS, "page"}:
+        parser.error(f"no part {unknown.pop()!r}")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    only = given.only.split(",") if given.only else []
+    job = Job(given.corpus, given.cache, given.workers, only, given.words_every)
+    for part in given.parts or (BY_CONDITION if only else PARTS):
+        if part != "page":
+            measure(part, job)
+    if stored("research") and stored("words-research"):
+        write_page()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

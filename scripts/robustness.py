@@ -1,24 +1,13 @@
-"""Measurements that a benchmark does not make: dry speech, lost packets, late joins and sudden silence."""
-
-from collections.abc import Callable, Iterable
+"""Measurements that a benchmark does not make: lost packets, late joins and sudden silence."""
 
 import numpy as np
 
 import tonotope as tt
 from tonotope.codecs.interface import TrainedCodec
-from tonotope.metrics.fidelity import Fidelity
 from tonotope.scenes.scene import Mixture
 
 GAP_FRAMES, RECOVERY_FRAMES = 44, 89  # 50 and 100 ms
 RECOVERY_BOUND = 0.03
-
-
-def pooled_fidelity(pairs: Iterable[tuple[tt.Pattern, tt.Pattern]]) -> dict[str, float | None]:
-    return sum((tt.fidelity(*pair) for pair in pairs), Fidelity()).measures()
-
-
-def round_trip(codec: tt.Codec) -> Callable[[tt.Pattern], tuple[tt.Pattern, tt.Pattern]]:
-    return lambda pattern: (pattern, codec.decode(codec.encode(pattern)))
 
 
 def link_figures(codec: TrainedCodec, mixtures: list[Mixture]) -> dict[str, float]:
@@ -27,7 +16,10 @@ def link_figures(codec: TrainedCodec, mixtures: list[Mixture]) -> dict[str, floa
         pattern, scorer = tt.ACE().process(noisy), tt.VstoiScorer(clean)
         data = codec.encode(pattern)
         whole = codec.decode(data)
-        costs.append(scorer(codec.decode(data, tt.Link(loss_rate=0.05, packet_frames=4, seed=seed))) - scorer(whole))
+        costs.append(
+            scorer.both(codec.decode(data, tt.Link(loss_rate=0.05, packet_frames=4, seed=seed)))[0]
+            - scorer.both(whole)[0]
+        )
 
         words = codec.encoder().indices(pattern.magnitudes)
         speaking = np.flatnonzero(tt.ACE().process(clean).magnitudes[: -2 * RECOVERY_FRAMES].max(axis=1) >= 0)

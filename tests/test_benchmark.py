@@ -161,10 +161,13 @@ def test_a_channel_vocoder_is_scored_by_its_own_sound(corpus, tmp_path):
 def test_transparency_counts_every_check(corpus, tmp_path):
     material = Material(draw_scenes(open_corpus(corpus), "test", 2, 0), find_sounds([corpus / "speech/6.flac"]), [])
     with open_ledger(corpus, tmp_path / "cache.sqlite", Cluster(1)) as ledger:
-        checks = check_transparency(["dpcm-3", "stream-6"], tt.load_map(), material, ledger, None)
+        checks = check_transparency(
+            ["dpcm-3", "stream-6", "sq-dae-10"], tt.load_map(), material, ledger, None, ["stream-6"]
+        )
     assert {name for name, check in checks["dpcm-3"].items() if not check.holds} == {"surprisal"}
     assert (is_transparent(checks["dpcm-3"]), is_transparent(checks["stream-6"])) == (None, False)
-    assert not any(checks["stream-6"][name].holds for name in ("pitch_cue", "highest_ratio"))
+    assert [checks["stream-6"][name].holds for name in ("pitch_cue", "highest_ratio")] == [False, False]
+    assert is_transparent(checks["sq-dae-10"]) is False and checks["sq-dae-10"]["pitch_cue"].value is None
     assert [checks["dpcm-3"][name].lowest for name in ("delta", "delta_lower")] == [-0.006, -0.015]
 
 

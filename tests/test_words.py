@@ -118,7 +118,7 @@ def test_benchmark_and_score_agree_on_words(spoken, real_corpus, tmp_path, monke
     assert [row["surprisal"] for row in scored] == pytest.approx([row.number("surprisal") for row in rows], abs=0.03)
 
     # Other code measures everything again, but the recogniser has heard these sounds.
-    monkeypatch.setattr("tonotope.plumbing.store._code_digest", lambda: "edited")
+    monkeypatch.setattr("tonotope.plumbing.store.code_digest", lambda: "edited")
     monkeypatch.setattr("tonotope.recogniser.judge._load", None)
     again = cli(*command)
     assert "of which 0 are already done" in again.err and again.json == first

@@ -26,6 +26,8 @@ _LONGEST_BLOCK_SHARE = 0.08
 # Above the rounding errors of a filter that works by FFT
 _SAMPLE_TOLERANCE, _ENVELOPE_TOLERANCE = 1e-5, 1e-3
 _CLEAR_PEAK_DEVIATIONS = 15
+# Not one that a plug-in would pick for noise of its own, which would then match the probe's with no lag
+_NOISE_SEED = 861_305
 
 
 class Timing(NamedTuple):
@@ -135,7 +137,7 @@ def _signal() -> Floats:
     """Speech in a little noise, loudest before the first cut."""
     speech = read_audio(_SPEECH).samples
     faded = speech / np.abs(speech).max() * np.interp(np.linspace(0, 1, len(speech)), (0.6, _CUTS[0]), (0.5, 0.25))
-    return np.asarray(faded + 0.01 * np.random.default_rng(0).standard_normal(len(speech)), np.float32)
+    return np.asarray(faded + 0.01 * np.random.default_rng(_NOISE_SEED).standard_normal(len(speech)), np.float32)
 
 
 def _waveform_lag(signal: Floats, output: Floats) -> int | None:

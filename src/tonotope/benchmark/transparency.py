@@ -1,16 +1,16 @@
 """Whether a codec is transparent on a map. docs/scores.md gives the checks and their reasons."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tonotope.benchmark.conditions import UNCODED
 from tonotope.benchmark.ledger import Ledger
 from tonotope.benchmark.plan import plan_conditions
 from tonotope.benchmark.runner import Benchmark, Results
 from tonotope.benchmark.sounds import OtherSound, steady_tones
-from tonotope.benchmark.summary import by_group, change
+from tonotope.benchmark.summary import change
 from tonotope.errors import MapError, ModelError, TonotopeError
 from tonotope.maps import Map, load_map
 from tonotope.metrics.interface import Sums
@@ -20,6 +20,10 @@ from tonotope.scenes.scene import Scene
 
 OPUS = "opus-7.5ms-32"
 WORDS_FROM_SNR_DB = 5
+CHECKS = (
+    "surprisal", "delta", "delta_lower", "delta_denoised", "pitch_cue", "level_error_db",
+    "lowest_ratio", "highest_ratio", "false_stimulation",
+)  # fmt: skip
 _LOWER_DB = 12
 
 
@@ -52,55 +56,66 @@ def is_transparent(checks: dict[str, Check]) -> bool | None:
     return False if False in outcomes else None if None in outcomes else True
 
 
+def surprisal_check(rise: float | None, opus_rise: float | None) -> Check:
+    return Check(None) if rise is None or opus_rise is None else Check(rise, highest=opus_rise + 0.03)
+
+
 def check_transparency(
     codecs: Sequence[str],
     map: Map,
     material: Material,
     ledger: Ledger,
     recogniser: Recogniser | None,
-    always_words: Collection[str] = (),
+    in_full: Collection[str] = (),
 ) -> dict[str, dict[str, Check]]:
     """The checks of each codec, which is a name or a model file in the form that `benchmark` takes.
 
-    Words are slow, so they are judged only for `always_words` and for codecs that fail nothing else.
+    They go from quick to slow, and a codec that fails one is spared the rest unless it is `in_full`.
     """
+    checks = {codec: dict.fromkeys(CHECKS, Check(None)) for codec in codecs}
+    pooled: dict[str, list[Sums]] = {codec: [] for codec in codecs}
+    least_delta = -0.006 if _is_research(map) else -0.015
 
-    def run(names: Sequence[str], map: Map, **work: object) -> Benchmark:
-        plans = plan_conditions(names, {"the map": map}, ledger.cluster)
-        measured = Benchmark(ledger, plans, **work)  # type: ignore[arg-type]
+    def measure(*others: str, name: str = "{}", map: Map = map, **work: Any) -> Iterator[tuple[str, str, Benchmark]]:
+        """Each codec that is still in question, with its condition's name and the results."""
+        names = {c: name.format(c) for c in codecs if c in in_full or is_transparent(checks[c]) is not False}
+        if not names:
+            return
+        plans = plan_conditions([*others, *names.values()], {"the map": map}, ledger.cluster)
+        measured = Benchmark(ledger, plans, **{"scenes": ()} | work)
         if measured.failures or any(condition.missing for condition in plans[0].conditions):
             raise TonotopeError("transparency cannot be judged on incomplete results")
-        return measured
+        for codec, condition in names.items():
+            pooled[codec].append(_pooled(measured.results[0], condition))
+            yield codec, condition, measured
 
+    ratios: dict[str, list[float]] = {codec: [] for codec in codecs}
+    for sounds in filter(None, (steady_tones(), material.sounds)):
+        for codec, name, measured in measure(sounds=sounds):
+            rows = (row for row in measured.results[0].sound_rows if row["condition"] == name)
+            ratios[codec] += [row["magnitude_ratio"] for row in rows if row["magnitude_ratio"] is not None]
+            checks[codec]["lowest_ratio"] = Check(min(ratios[codec], default=None), lowest=0.85)
+            checks[codec]["highest_ratio"] = Check(max(ratios[codec], default=None), highest=1.15)
+    for codec, name, measured in measure(scenes=material.scenes):
+        checks[codec]["delta"] = Check(_delta(measured, name), least_delta)
+    for codec, name, measured in measure(OPUS, sounds=material.dry_speech):
+        own, opus = (_pooled(measured.results[0], condition).measures() for condition in (name, OPUS))
+        checks[codec]["pitch_cue"] = Check(own["pitch_cue"], 0.8)
+        checks[codec]["level_error_db"] = Check(own["level_error_db"], highest=(opus["level_error_db"] or 0) + 0.75)
     lower_map = map.replace(input_gain_db=map.front_end.input_gain_db - _LOWER_DB)
-    own = run(codecs, map, scenes=material.scenes, sounds=[*steady_tones(), *material.sounds])
-    dry = run([OPUS, *codecs], map, scenes=(), sounds=material.dry_speech).results[0]
-    lower = run(codecs, lower_map, scenes=material.scenes)
-    after = [f"denoise+{codec}" for codec in codecs]
-    denoised = run(["denoise", *after], map, scenes=material.scenes) if _has_denoiser(map) else None
-    least_delta = -0.006 if _is_research(map) else -0.015
-    opus, groups, checks = _pooled(dry, OPUS).measures(), by_group(own.results[0]), {}
-    for codec, denoised_name in zip(codecs, after, strict=True):
-        speech, ends = _pooled(dry, codec).measures(), [group for group in groups if group["condition"] == codec]
-        everything = _pooled(dry, codec) + _pooled(own.results[0], codec) + _pooled(lower.results[0], codec)
-        everything += _pooled(denoised.results[0], denoised_name) if denoised else type(everything)()
-        checks[codec] = {
-            "surprisal": Check(None),
-            "delta": Check(_delta(own, codec), least_delta),
-            "delta_lower": Check(_delta(lower, codec), -0.015),
-            "delta_denoised": Check(_delta(denoised, denoised_name, "denoise") if denoised else None, least_delta),
-            "pitch_cue": Check(speech["pitch_cue"], 0.8),
-            "level_error_db": Check(speech["level_error_db"], highest=(opus["level_error_db"] or 0) + 0.75),
-            "lowest_ratio": Check(min(group["lowest"]["magnitude_ratio"] for group in ends), 0.85),
-            "highest_ratio": Check(max(group["highest"]["magnitude_ratio"] for group in ends), highest=1.15),
-            "false_stimulation": Check(everything.measures()["false_stimulation"] or 0.0, highest=0.01),
-        }
-    heard = [codec for codec in codecs if codec in always_words or is_transparent(checks[codec]) is None]
-    if recogniser and heard:
-        words = run([OPUS, *heard], map, scenes=material.word_scenes, recogniser=recogniser)
-        most = (_delta(words, OPUS, measure="surprisal") or 0) + 0.03
-        for codec in heard:
-            checks[codec]["surprisal"] = Check(_delta(words, codec, measure="surprisal"), highest=most)
+    for codec, name, measured in measure(map=lower_map, scenes=material.scenes):
+        checks[codec]["delta_lower"] = Check(_delta(measured, name), -0.015)
+    if _has_denoiser(map):
+        for codec, name, measured in measure("denoise", name="denoise+{}", scenes=material.scenes):
+            checks[codec]["delta_denoised"] = Check(_delta(measured, name, against="denoise"), least_delta)
+    for codec, (first, *others) in pooled.items():
+        checks[codec]["false_stimulation"] = Check(
+            sum(others, first).measures()["false_stimulation"] or 0, highest=0.01
+        )
+    if recogniser:
+        for codec, name, measured in measure(OPUS, scenes=material.word_scenes, recogniser=recogniser):
+            rises = (_delta(measured, condition, measure="surprisal") for condition in (name, OPUS))
+            checks[codec]["surprisal"] = surprisal_check(*rises)
     return checks
 
 

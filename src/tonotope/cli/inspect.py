@@ -65,15 +65,16 @@ def info(inputs: Inputs, as_json: AsJson = False) -> None:
 
 
 def codecs(as_json: AsJson = False) -> None:
-    """The shipped codecs, with their costs and their figures on the test scenes."""
+    """The shipped codecs, with their costs and their figures on the test scenes and the research map."""
     from tonotope.codecs.registry import describe_codecs
 
     rows = describe_codecs()
     if as_json:
         return print_json(rows)
     headings = {
-        "bitrate_kbps": "kbit/s", "delta_vstoi": "delta VSTOI", "overlap": "overlap",
-        "magnitude_error": "mag. error", "magnitude_ratio": "mag. ratio", "transparent": "transparent",
+        "bitrate_kbps": "kbit/s", "delta_vstoi": "delta VSTOI", "surprisal_delta": "delta surprisal",
+        "overlap": "overlap", "pitch_cue": "pitch cue", "level_error_db": "level error (dB)",
+        "transparent": "transparent",
         "survives_loss": "survives loss", "weights": "weights",
         "encoder_multiply_adds": "encoder MACs", "decoder_multiply_adds": "decoder MACs",
     }  # fmt: skip
