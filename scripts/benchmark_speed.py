@@ -1,10 +1,12 @@
-"""Speed as ratios in one run, on one thread and 10 s of audio.
+"""Speed as ratios in one run, on one thread and 10 s of audio. Prints Markdown.
 
 python scripts/benchmark_speed.py [RECORDING]
 """
 
 import ctypes
 import ctypes.util
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -19,18 +21,22 @@ from threadpoolctl import threadpool_limits
 
 import tonotope as tt
 from tonotope.cli.run import SAMPLE
+from tonotope.numerics.instructions import register_bits
 from tonotope.strategies.filter_bank import CisFilters, design_filters
 
 SAMPLE_COUNT = 160_000
+AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+# Windows counts processor time only in steps of 16 ms.
+CLOCK = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
 def race(ours: Callable[[], object], theirs: Callable[[], object], rounds: int = 15) -> tuple[float, float]:
-    """The best time of each, taking turns so that both meet the same machine."""
+    """The best processor time of each, taking turns so that both meet the same machine."""
     times_s = []
     for job in [ours, theirs] * rounds:
-        start = time.perf_counter()
+        start = CLOCK()
         job()
-        times_s.append(time.perf_counter() - start)
+        times_s.append(CLOCK() - start)
     return min(times_s[0::2]), min(times_s[1::2])
 
 
@@ -70,10 +76,31 @@ def push_times_us(push: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) 
     return outputs, np.percentile(times_ns, [50, 99.9]) / 1000
 
 
-def main(recording: str | Path = SAMPLE) -> None:
+def speech_and_mixture(recording: str | Path) -> tuple[np.ndarray, np.ndarray]:
     speech = np.resize(tt.read_audio(recording).samples, SAMPLE_COUNT).astype(float)
     mixture = speech + 0.3 * speech.std() * np.random.default_rng(0).standard_normal(SAMPLE_COUNT)
-    mixture /= np.abs(mixture).max()
+    return speech, mixture / np.abs(mixture).max()
+
+
+def codec_round_trip(samples: np.ndarray) -> Callable[[], object]:
+    ace, codec, audio = tt.ACE(), tt.load_codec(), tt.Audio(samples)
+    return lambda: codec.decode(codec.encode(ace.process(audio)))
+
+
+def race_opus_for_avx2(recording: str | Path) -> tuple[float, float]:
+    """In a process of its own, since Numba picks its instructions once."""
+    command = [sys.executable, __file__, "--opus-only", recording]
+    printed = subprocess.run(command, env=os.environ | AVX2_ALONE, stdout=subprocess.PIPE, text=True, check=True).stdout
+    our_s, their_s = map(float, printed.split())
+    return our_s, their_s
+
+
+def print_row(job: str, rival: str, required: float | None, our_s: float, their_s: float) -> None:
+    print(f"| {job} | {1000 * our_s:.1f} | {rival} | {1000 * their_s:.1f} | {their_s / our_s:.2f} | {required or ''} |")
+
+
+def main(recording: str | Path = SAMPLE) -> None:
+    speech, mixture = speech_and_mixture(recording)
     clean, noisy = tt.Audio(speech), tt.Audio(mixture)
     ace, denoising, cis, codec, scorer = (
         tt.ACE(),
@@ -83,6 +110,9 @@ def main(recording: str | Path = SAMPLE) -> None:
         tt.VstoiScorer(clean),
     )
     pattern, filters = ace.process(noisy), design_filters(cis.map.analysis)
+    plain_scorer = plain_numpy.vstoi_scorer(speech)
+    if abs(plain_scorer(pattern.magnitudes) - scorer(pattern)) > 1e-4:
+        sys.exit("the two scorers disagree")
     races = [
         (
             "`stoi`",
@@ -93,29 +123,31 @@ def main(recording: str | Path = SAMPLE) -> None:
         ),
         (
             "`VstoiScorer`",
-            "plain NumPy",
+            "plain NumPy that also prepares the clean side once",
             40,
             lambda: scorer(pattern),
-            lambda: plain_numpy.vstoi(speech, pattern.magnitudes),
+            lambda: plain_scorer(pattern.magnitudes),
         ),
         ("ACE", "plain NumPy", 4, lambda: ace.process(noisy), lambda: plain_numpy.ace(mixture)),
         (
             f"ACE, `{codec.name}` there and back",
             "libopus",
             1,
-            lambda: codec.decode(codec.encode(ace.process(noisy))),
+            codec_round_trip(mixture),
             opus_round_trip(mixture),
         ),
         ("CIS", "its filters in `sosfilt`", 1, lambda: cis.process(noisy), lambda: scipy_cis(filters, mixture)),
         ("ACE with the denoiser", "ACE alone", None, lambda: denoising.process(noisy), lambda: ace.process(noisy)),
     ]
+    print(f"Kernels are compiled for this processor's vectors of {register_bits()} bits.\n")
     print("| job | ms | against | ms | times as fast | required |\n|---|--:|---|--:|--:|--:|")
     too_slow = False
     for job, rival, required, ours, theirs in races:
         our_s, their_s = race(ours, theirs)
-        times = f"{1000 * our_s:.1f} | {rival} | {1000 * their_s:.1f}"
-        print(f"| {job} | {times} | {their_s / our_s:.2f} | {required or ''} |")
+        print_row(job, rival, required, our_s, their_s)
         too_slow |= their_s / our_s < (required or 0)
+        if rival == "libopus" and register_bits() > 256:
+            print_row("the same, compiled for AVX2 alone (256 bits)", rival, None, *race_opus_for_avx2(recording))
     words, encoder_us = push_times_us(codec.encoder().push, pattern.magnitudes)
     _, decoder_us = push_times_us(codec.decoder().push, words)
     print("\n| live `push`, in a frame of 1125 µs | median (µs) | 99.9th percentile (µs) |\n|---|--:|--:|")
@@ -126,4 +158,8 @@ def main(recording: str | Path = SAMPLE) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(*sys.argv[1:])
+        if sys.argv[1:2] == ["--opus-only"]:
+            samples = speech_and_mixture(sys.argv[2])[1]
+            print(*race(codec_round_trip(samples), opus_round_trip(samples)))
+        else:
+            main(*sys.argv[1:])

@@ -18,12 +18,10 @@ ALLOWED = {"first use, which compiles": 8, "afterwards": 2}
 ROUNDS = 5
 
 
-def processor_seconds(*arguments: object, **environment: str) -> float:
+def processor_seconds(*arguments: object, **options: object) -> float:
     """Of a new Python process. Unlike the time on the clock, it hardly depends on what else is running."""
     before = os.times()
-    subprocess.run(
-        [sys.executable, *map(str, arguments)], env=os.environ | environment, check=True, capture_output=True
-    )
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, **options)
     after = os.times()
     spent = after.children_user + after.children_system - before.children_user - before.children_system
     return spent or after.elapsed - before.elapsed  # Windows doesn't count its children's.
@@ -33,9 +31,10 @@ def main() -> None:
     compileall.compile_dir(Path(tonotope.__file__).parent, quiet=2)  # as pip does when it installs
     imports_s, runs_s = [], []
     with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
         for turn in range(1 + ROUNDS):
             imports_s.append(processor_seconds("-c", IMPORTS))
-            runs_s.append(processor_seconds("-m", "tonotope", "run", "-o", f"{folder}/{turn}", NUMBA_CACHE_DIR=folder))
+            runs_s.append(processor_seconds("-m", "tonotope", "run", "-o", f"{folder}/{turn}", env=environment))
     baseline_s, too_slow = statistics.median(imports_s), False
     print("| `tonotope run` | processor s | importing Numba, `scipy.signal` and pyplot | times as long | allowed |")
     print("|---|--:|--:|--:|--:|")
