@@ -25,7 +25,7 @@ Lanes = Any
 def _cells(array: Any, offset: int, count: int) -> Any:
     if not 0 <= offset <= array.size - count:
         raise IndexError(f"{count} element(s) from {offset} on are not among the array's {array.size}")
-    return array.reshape(-1, copy=False)[offset : offset + count]
+    return array.reshape(-1)[offset : offset + count]
 
 
 @instructions.loading()

@@ -13,7 +13,7 @@ from tonotope.numerics.rows import pad_rows, padded_zeros
 Halves = NDArray[np.uint32]
 
 # A tile has enough sums to hide the latency of each multiply-add, and no more than fit the registers.
-_TALL_ROWS, _TALL_GROUPS, _WIDE_GROUPS = 4, 3 if register_bits() == 512 else 1, 6
+_TALL_ROWS, _TALL_GROUPS, _WIDE_GROUPS = (4, 3, 6) if register_bits() == 512 else (4, 1, 3)
 _tall_tile, _wide_tile = tile(_TALL_ROWS, _TALL_GROUPS), tile(1, _WIDE_GROUPS)
 
 

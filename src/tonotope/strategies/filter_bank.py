@@ -3,6 +3,7 @@
 pre-emphasis -> band-pass bank -> full-wave rectifier -> low-pass -> RMS over two hops
 """
 
+import math
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps.analyses import FilterAnalysis
-from tonotope.numerics.compiling import inlined, kernel
+from tonotope.numerics.compiling import in_place, inlined
 
 Doubles = NDArray[np.float64]
 
@@ -52,45 +53,63 @@ def mean_delay_samples(filters: CisFilters, analysis: FilterAnalysis) -> int:
 
 class FilterAnalyser:
     def __init__(self, filters: CisFilters, hop_samples: int) -> None:
-        chains = np.array([np.vstack([filters.preemphasis, band, filters.low_pass]) for band in filters.band_passes])
-        # Bands come last, so that the kernel filters them side by side.
-        self._sections = np.ascontiguousarray(chains.transpose(1, 2, 0))
-        self._memory = np.zeros((len(self._sections), 2, len(chains)))
-        self._last_hop_energy = np.zeros(len(chains))
-        self._hop_samples = hop_samples
+        self._filters, self._hop_samples, bands = filters, hop_samples, len(filters.band_passes)
+        self._emphasis_memory = np.zeros(2)
+        self._memory = _BandMemory(np.zeros((bands, 3, 2)), np.zeros((bands, 2)), np.zeros(bands))
 
     def push(self, samples: Floats) -> Floats:
-        return _amplitudes(samples, self._hop_samples, self._sections, self._memory, self._last_hop_energy)
+        emphasised = np.empty(len(samples))
+        amplitudes = np.empty((len(samples) // self._hop_samples, len(self._filters.band_passes)), np.float32)
+        _emphasise(samples, self._filters.preemphasis[0], self._emphasis_memory, emphasised)
+        _amplitudes(emphasised, self._hop_samples, self._filters, self._memory, amplitudes)
+        return amplitudes
+
+
+class _BandMemory(NamedTuple):
+    band_passes: Doubles  # (bands, 3, 2)
+    low_pass: Doubles  # (bands, 2)
+    last_hop_energy: Doubles
+
+
+Delays = tuple[float, float]
 
 
 @inlined
-def _biquad(values: Doubles, sections: Doubles, memory: Doubles, index: int) -> None:
-    for band in range(len(values)):
-        # The offset keeps a long silence from decaying into slow subnormal numbers.
-        x = values[band] + 1e-60
-        y = sections[index, 0, band] * x + memory[index, 0, band]
-        memory[index, 0, band] = sections[index, 1, band] * x - sections[index, 4, band] * y + memory[index, 1, band]
-        memory[index, 1, band] = sections[index, 2, band] * x - sections[index, 5, band] * y
-        values[band] = y
+def _biquad(x: float, section: Doubles, delays: Delays) -> tuple[float, Delays]:
+    # The offset keeps a long silence from decaying into slow subnormal numbers.
+    x += 1e-60
+    y = section[0] * x + delays[0]
+    return y, (section[1] * x - section[4] * y + delays[1], section[2] * x - section[5] * y)
 
 
-@kernel
-def _amplitudes(samples: Floats, hop: int, sections: Doubles, memory: Doubles, last_energy: Doubles) -> Floats:
-    band_count = len(last_energy)
-    amplitudes = np.empty((len(samples) // hop, band_count), np.float32)
-    values, energy = np.empty(band_count), np.empty(band_count)
-    for frame in range(len(amplitudes)):
-        energy[:] = 0
-        for sample in range(frame * hop, (frame + 1) * hop):
-            values[:] = samples[sample]
-            for index in range(4):
-                _biquad(values, sections, memory, index)
-            for band in range(band_count):
-                values[band] = abs(values[band])
-            _biquad(values, sections, memory, 4)
-            for band in range(band_count):
-                energy[band] += values[band] * values[band]
-        for band in range(band_count):
-            amplitudes[frame, band] = np.sqrt((last_energy[band] + energy[band]) / (2 * hop))
-            last_energy[band] = energy[band]
-    return amplitudes
+@inlined
+def _held(memory: Doubles) -> Delays:
+    """As a tuple, a section's memory stays in registers."""
+    return memory[0], memory[1]
+
+
+@in_place
+def _emphasise(samples: Floats, section: Doubles, memory: Doubles, emphasised: Doubles) -> None:
+    delays = _held(memory)
+    for index in range(len(samples)):
+        emphasised[index], delays = _biquad(np.float64(samples[index]), section, delays)
+    memory[0], memory[1] = delays
+
+
+@in_place
+def _amplitudes(signal: Doubles, hop: int, filters: CisFilters, memory: _BandMemory, amplitudes: Floats) -> None:
+    for band in range(len(filters.band_passes)):
+        sections, kept, kept_last = filters.band_passes[band], memory.band_passes[band], memory.low_pass[band]
+        first, second, third, last = _held(kept[0]), _held(kept[1]), _held(kept[2]), _held(kept_last)
+        for frame in range(len(amplitudes)):
+            energy = 0.0
+            for sample in signal[frame * hop : (frame + 1) * hop]:
+                value, first = _biquad(sample, sections[0], first)
+                value, second = _biquad(value, sections[1], second)
+                value, third = _biquad(value, sections[2], third)
+                value, last = _biquad(abs(value), filters.low_pass[0], last)
+                energy += value * value
+            amplitudes[frame, band] = math.sqrt((memory.last_hop_energy[band] + energy) / (2 * hop))
+            memory.last_hop_energy[band] = energy
+        (kept[0, 0], kept[0, 1]), (kept[1, 0], kept[1, 1]), (kept[2, 0], kept[2, 1]) = first, second, third
+        kept_last[0], kept_last[1] = last

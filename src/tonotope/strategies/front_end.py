@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps.parts import FrontEnd
-from tonotope.numerics.compiling import kernel
+from tonotope.numerics.compiling import in_place
 from tonotope.numerics.filters import convolve
 from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
@@ -52,28 +52,35 @@ class RunningFrontEnd(Running[Block]):
         self._settings = settings
         self._gain = 10 ** ((level_db + settings.input_gain_db) / 20)
         self._microphone_history = np.zeros(_MICROPHONE_TAPS - 1, np.float32)
-        self._agc_peak_and_gain = np.array([0.0, 1.0])
+        self._agc_peak, self._agc_gain = 0.0, 1.0
 
     def push(self, block: Block) -> Block:
         return block._replace(sound=self.sound(block.input))
 
     def sound(self, samples: Floats) -> Floats:
-        signal = np.multiply(samples, self._gain, out=np.empty(len(samples), np.float32), dtype=np.float64)
+        signal = np.empty(len(samples), np.float32)
+        _scale(samples, self._gain, signal)
         if self._settings.microphone != "none":
             extended = np.concatenate([self._microphone_history, signal])
             self._microphone_history = extended[len(signal) :]
             signal = convolve(extended, microphone_taps())
-        return _control_gain(signal, self._agc_peak_and_gain) if self._settings.agc else signal
+        if self._settings.agc:
+            self._agc_peak, self._agc_gain = _control_gain(signal, self._agc_peak, self._agc_gain)
+        return signal
 
 
-@kernel
-def _control_gain(signal: Floats, state: NDArray[np.float64]) -> Floats:
-    peak, gain = state[0], state[1]
-    controlled = np.empty_like(signal)
+@in_place
+def _scale(samples: Floats, gain: float, scaled: Floats) -> None:
+    for index in range(len(samples)):
+        scaled[index] = samples[index] * gain
+
+
+@in_place
+def _control_gain(signal: Floats, peak: float, gain: float) -> tuple[float, float]:
     for index in range(len(signal)):
         # The floor keeps a long silence from decaying into slow subnormal numbers.
-        peak = max(abs(signal[index]), peak * _AGC_RELEASE, 1e-30)
+        size, peak = abs(signal[index]) + 1e-30, peak * _AGC_RELEASE
+        peak = size if size > peak else peak
         gain += _AGC_ATTACK * ((_AGC_KNEE / peak if peak > _AGC_KNEE else 1.0) - gain)
-        controlled[index] = signal[index] * gain
-    state[0], state[1] = peak, gain
-    return controlled
+        signal[index] *= gain
+    return peak, gain
