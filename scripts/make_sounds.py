@@ -1,10 +1,13 @@
 """Synthesise the sounds that ship with the package.
 
-    python scripts/make_sounds.py en_US-ljspeech-medium.onnx
+    python scripts/make_sounds.py [en_US-ljspeech-medium.onnx]
 
-Needs espeak-ng, the piper-tts package, and that voice with its .json from rhasspy/piper-voices.
+Needs espeak-ng. The sample also needs the piper-tts package, and that voice with its .json from rhasspy/piper-voices.
+Existing files are kept, since experiments' fingerprints and tests hold them.
 """
 
+import itertools
+import string
 import subprocess
 import sys
 import tempfile
@@ -15,6 +18,7 @@ import soundfile
 
 import tonotope as tt
 from tonotope.listening.paper import CONSONANTS, VOWELS
+from tonotope.listening.synthetic import MATRIX
 
 SOUNDS = Path(tt.__file__).parent / "sounds"
 SAMPLE_TEXT = "She says the small boats should reach the island just before sunset."
@@ -36,17 +40,30 @@ def speak(command: list[str], text: str) -> np.ndarray:
     return samples[sounding[0] : sounding[-1]]
 
 
-def espeak(text: str, variant: str, words_a_minute: int, pitch: int) -> np.ndarray:
-    return speak(["espeak-ng", "-v", f"es+{variant}", "-s", str(words_a_minute), "-p", str(pitch), "-w"], text)
+def espeak(text: str, variant: str, words_a_minute: int, pitch: int, voice: str = "es") -> np.ndarray:
+    return speak(["espeak-ng", "-v", f"{voice}+{variant}", "-s", str(words_a_minute), "-p", str(pitch), "-w"], text)
 
 
-def save(path: Path, samples: np.ndarray) -> None:
+def save(path: Path, samples: np.ndarray, bits: int = 16) -> None:
+    """FLAC spends nothing on low bits that are zero."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, 0.7 * samples / np.abs(samples).max(), 16000, subtype="PCM_16")
+    steps = np.rint(0.7 * samples / np.abs(samples).max() * 2 ** (bits - 1)).astype(np.int16) << (16 - bits)
+    if not path.exists():
+        soundfile.write(path, steps, 16000, subtype="PCM_16")
 
 
-def main(piper_voice: str) -> None:
-    save(SOUNDS / "sample.flac", np.pad(speak(["piper", "-m", piper_voice, "-f"], SAMPLE_TEXT), 2400))
+def make_words() -> None:
+    for language, voice in (("en", "en-us"), ("es", "es")):
+        for folder, words in (("digits", string.digits), ("words", itertools.chain(*MATRIX[language]))):
+            for word in words:
+                samples = espeak(word, "f2", 150 if folder == "digits" else 175, 50, voice)
+                save(SOUNDS / "listening" / folder / language / f"{word.lower()}.flac", samples, bits=11)
+
+
+def main(piper_voice: str | None = None) -> None:
+    make_words()
+    if piper_voice:
+        save(SOUNDS / "sample.flac", np.pad(speak(["piper", "-m", piper_voice, "-f"], SAMPLE_TEXT), 2400))
     for kind, labels in (("vowels", VOWELS), ("consonants", CONSONANTS)):
         for part, words_a_minute, pitch in (("test", 110, 50), ("training", 100, 42)):
             for label in labels:
@@ -61,4 +78,4 @@ def main(piper_voice: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import tonotope as tt
 from tonotope.codecs.container import Stream, parse_stream
 from tonotope.codecs.registry import codec_for_stream, codec_names
+from tonotope.listening.analysis.report import write_results
 from tonotope.listening.database import Database
-from tonotope.listening.report import write_results
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import shipped_model, shipped_names
 

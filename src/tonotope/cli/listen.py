@@ -1,6 +1,7 @@
 """Listening tests."""
 
-from contextlib import AbstractContextManager
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,35 +10,54 @@ from typer import Argument, Option
 
 from tonotope.cli.options import AsJson, Overwrite
 from tonotope.cli.printing import print_json, print_table, say
+from tonotope.errors import TonotopeError
 from tonotope.plumbing.outputs import Outputs
 
 if TYPE_CHECKING:
     from tonotope.listening.database import Database
+    from tonotope.listening.design import Design
     from tonotope.listening.experiment import Experiment
+    from tonotope.listening.study import Study
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run and analyse a listening test.")
 Folder = Annotated[Path, Argument(metavar="DIR", help="The experiment's folder.")]
+Code = Annotated[str, Argument(metavar="CODE", help="The participant's code.")]
+Undo = Annotated[bool, Option("--undo", help="Take it back.")]
+
+
+class KindName(StrEnum):
+    CLOSED_SET = "closed-set"
+    DIGITS = "digits"
+    SENTENCES = "sentences"
+    RIPPLE = "ripple"
+    PITCH = "pitch"
 
 
 @app.command()
 def init(
     folder: Folder,
-    short: Annotated[bool, Option("--short", help="A two-minute version.")] = False,
+    test: Annotated[KindName, Option(case_sensitive=False, help="The kind of test.")] = KindName.CLOSED_SET,
+    short: Annotated[bool, Option("--short", help="A version of about two minutes.")] = False,
     recordings: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Your labelled recordings, as one block. May be repeated.")
+        list[Path] | None,
+        Option(metavar="DIR", help="Your labelled or transcribed recordings, as one block. May be repeated."),
     ] = None,
     noise: Annotated[Path | None, Option(metavar="FILE", help="Your own noise.")] = None,
+    language: Annotated[str, Option(metavar="CODE", help="en or es. Any other gets a file to translate.")] = "en",
     overwrite: Overwrite = False,
 ) -> None:
-    """Write an experiment with the design of Tochetto et al., by default on synthetic sounds."""
+    """Write a commented experiment that works at once, by default on synthetic sounds."""
     from tonotope.listening.starter import start_experiment
 
-    experiment = start_experiment(folder, short, recordings or (), noise, overwrite)
+    experiment = start_experiment(folder, short, recordings or (), noise, overwrite, test.value, language)
+    is_synthetic = experiment.kind.files and not recordings
     say(
         f"wrote {folder / 'experiment.toml'}"
-        + " with synthetic speech, which is not for real studies" * (not recordings)
+        + " with synthetic speech, which is not for real studies" * bool(is_synthetic)
     )
-    print(_length(experiment))
+    if experiment.design.wording:
+        say(f"the page is in English until you translate {folder / experiment.design.wording}")
+    print(_length(_with_notes(experiment)))
 
 
 @app.command()
@@ -48,20 +68,22 @@ def prepare(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write each participant's sounds as WAVs, with a manifest of their trials. `serve` does this by itself."""
+    """Write sounds as WAVs, with a manifest of their trials: a closed set's participants', or else examples."""
     from tonotope.listening import stimuli
-    from tonotope.listening.database import PEOPLE_FILE, Database
-    from tonotope.listening.experiment import Experiment
-    from tonotope.listening.schedule import schedule
+    from tonotope.listening.kinds.tracked import TrackedDesign
 
-    experiment, database = Experiment(folder), Database(folder / PEOPLE_FILE)
+    experiment, database = _experiment(folder), _people(folder)
+    if participant and isinstance(experiment.design, TrackedDesign):
+        raise TonotopeError(
+            f"a {experiment.design.test} test chooses each trial as it goes; leave out --participant to get examples"
+        )
     if participant or database.path.exists():
         database.bind(experiment)
     say(_length(experiment))
     if not participant:
-        print(stimuli.prepare(experiment, "example", schedule(experiment, "example", 0), overwrite) / "manifest.csv")
-    for enrolled in (database.enrol(experiment, code) for code in participant or []):
-        print(stimuli.prepare(experiment, enrolled.code, database.trials(enrolled), overwrite) / "manifest.csv")
+        print(stimuli.prepare(experiment, "example", experiment.kind.examples(), overwrite))
+    for enrolled in (database.enrol(experiment, code, plays_files=True) for code in participant or []):
+        print(stimuli.prepare(experiment, enrolled.code, database.trials(enrolled), overwrite))
 
 
 @app.command()
@@ -71,27 +93,29 @@ def serve(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the test in a browser on this computer, until Ctrl-C."""
-    from tonotope.listening import server
-    from tonotope.listening.experiment import Experiment
+    from tonotope.listening.server import create_app
+    from tonotope.plumbing.web import serve_locally
 
-    experiment = Experiment(folder)
-    server.serve(experiment, port, lambda address: say(f"{_length(experiment)} Open {address}"), overwrite)
+    experiment = _experiment(folder)
+    serve_locally(create_app(experiment, overwrite), port, lambda address: say(f"{_length(experiment)} Open {address}"))
 
 
 @app.command()
 def results(
     folder: Folder,
     machine: Annotated[bool, Option("--machine", help="The machine listener's, instead of people's.")] = False,
+    include_unfinished: Annotated[
+        bool, Option("--include-unfinished", help="Count the answers of blocks that were not finished.")
+    ] = False,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write trials.csv and report.html."""
-    from tonotope.listening.database import MACHINE_FILE, PEOPLE_FILE, Database
+    """Write trials.csv and report.html, and for an adaptive test tracks.csv."""
+    from tonotope.listening.database import MACHINE_FILE, Database
 
-    with _writing_results(folder, machine, overwrite):
-        _report(
-            Database(folder / (MACHINE_FILE if machine else PEOPLE_FILE)), _results_folder(folder, machine), as_json
-        )
+    study = (Database(folder / MACHINE_FILE) if machine else _people(folder)).study()
+    with _results_step(overwrite).writing(_result_paths(study.design, folder, machine)):
+        _report(replace(study, includes_unfinished=include_unfinished), folder, as_json)
 
 
 @app.command()
@@ -101,33 +125,88 @@ def simulate(
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Let a template-matching machine take the test, to pilot a design."""
+    """Let a simple machine take the test, to pilot a design."""
     from tonotope.listening import machine
+
+    experiment = _experiment(folder)
+    with _results_step(overwrite).writing(_result_paths(experiment.design, folder, True)):
+        _report(machine.simulate(experiment, listeners, overwrite).study(), folder, as_json)
+
+
+@app.command()
+def exclude(
+    folder: Folder,
+    code: Code,
+    reason: Annotated[str, Option(help="Shown in the report.")] = "",
+    undo: Undo = False,
+) -> None:
+    """Leave a participant out of the results. Their answers stay in the database and in trials.csv."""
+    _people(folder).exclude(code, None if undo else reason)
+    say(f"{code} is {'included again' if undo else 'excluded'}; run `tonotope listen results` anew")
+
+
+@app.command()
+def correct(
+    folder: Folder,
+    code: Code,
+    trial: Annotated[int, Argument(metavar="TRIAL", help="Its number in the report and in trials.csv.")],
+    words: Annotated[str | None, Argument(metavar="[WORDS]", help="What the listener meant to type.")] = None,
+    undo: Undo = False,
+) -> None:
+    """Score a typed answer as it was meant. What was typed stays stored."""
+    if undo == (words is not None):
+        raise TonotopeError("give either the words that were meant, in quotes, or --undo")
+    stored, hits = _people(folder).correct(code, trial, words)
+    say(f"{stored.label!r} was typed as {stored.response!r}, and now scores {hits} of {stored.out_of}")
+
+
+def _people(folder: Path) -> "Database":
+    from tonotope.listening.database import PEOPLE_FILE, Database
+
+    return Database(folder / PEOPLE_FILE)
+
+
+def _experiment(folder: Path) -> "Experiment":
     from tonotope.listening.experiment import Experiment
 
-    with _writing_results(folder, True, overwrite):
-        _report(machine.simulate(Experiment(folder), listeners, overwrite), _results_folder(folder, True), as_json)
+    return _with_notes(Experiment(folder))
+
+
+def _with_notes(experiment: "Experiment") -> "Experiment":
+    for note in experiment.kind.notes:
+        say(f"note: {note}")
+    return experiment
+
+
+def _results_step(overwrite: bool) -> Outputs:
+    return Outputs("listen results", overwrite)
 
 
 def _results_folder(folder: Path, is_machine: bool) -> Path:
     return folder / ("machine-results" if is_machine else "results")
 
 
-def _writing_results(folder: Path, is_machine: bool, overwrite: bool) -> AbstractContextManager[Outputs]:
-    results = _results_folder(folder, is_machine)
-    return Outputs("listen results", overwrite).writing([results / "trials.csv", results / "report.html"])
+def _result_paths(design: "Design", folder: Path, is_machine: bool) -> list[Path]:
+    from tonotope.listening.analysis.report import result_paths
+
+    return result_paths(design, _results_folder(folder, is_machine))
 
 
-def _report(database: "Database", folder: Path, as_json: bool) -> None:
-    from tonotope.listening.report import write_results
+def _report(study: "Study", folder: Path, as_json: bool) -> None:
+    from tonotope.listening.analysis.report import write_results
 
-    (print_json if as_json else print_table)(write_results(database.study(), folder))
-    say(f"wrote {folder / 'report.html'}")
+    results_folder = _results_folder(folder, study.is_machine)
+    (print_json if as_json else print_table)(write_results(study, results_folder))
+    if study.excluded:
+        say(f"excluded: {', '.join(study.excluded)}")
+    if (
+        unfinished := [code for code in study.unfinished if code not in study.excluded]
+    ) and not study.includes_unfinished:
+        say(f"unfinished blocks are left out, of {', '.join(unfinished)}; --include-unfinished counts them")
+    say(f"wrote {results_folder / 'report.html'}")
 
 
 def _length(experiment: "Experiment") -> str:
-    from tonotope.listening.schedule import describe_length
-
-    return "A listener has {trials} trials, about {minutes:.0f} minutes, in {sittings} sitting(s).".format(
-        **describe_length(experiment)
-    )
+    trials, minutes, sittings, is_exact = experiment.kind.length()
+    count = trials if is_exact else f"about {trials}"
+    return f"A listener has {count} trials, about {minutes:.0f} minutes, in {sittings} sitting(s)."

@@ -1,50 +1,57 @@
-"""Participants, their trials and their answers, in SQLite. Each call is one durable transaction."""
+"""Participants, their trials and their answers, in SQLite. Each call is one durable transaction.
+
+A trial is stored before it is played, together with the answer that led to it, so that neither a crash nor an upgrade
+can change it. Nothing that was answered is ever changed or deleted.
+"""
 
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tonotope.errors import TonotopeError
 from tonotope.listening.experiment import Experiment
-from tonotope.listening.schedule import Stimulus, Trial, checked_code, schedule
+from tonotope.listening.kinds import read_design
+from tonotope.listening.study import Study
+from tonotope.listening.trials import INTERRUPTED, Participant, Trial, checked_code
 
-SCHEMA_VERSION = 1
 PEOPLE_FILE, MACHINE_FILE = "answers.sqlite", "machine-answers.sqlite"
 MAX_PARTICIPANTS = 2000
-_SCHEMA = (
-    "CREATE TABLE experiment (fingerprint TEXT NOT NULL, design TEXT NOT NULL, labels TEXT NOT NULL, "
-    "listeners TEXT NOT NULL)",
-    "CREATE TABLE participants (id INTEGER PRIMARY KEY, code TEXT NOT NULL, folded_code TEXT NOT NULL UNIQUE, "
-    "token TEXT NOT NULL UNIQUE)",
-    # The whole schedule is stored at enrolment, so that no upgrade can reorder a test that is under way.
-    "CREATE TABLE trials (participant INTEGER NOT NULL REFERENCES participants, trial INTEGER NOT NULL, "
-    "block TEXT NOT NULL, recording TEXT NOT NULL, condition TEXT NOT NULL, snr_db NOT NULL, phase TEXT NOT NULL, "
-    "label TEXT NOT NULL, sitting INTEGER NOT NULL, break_before INTEGER NOT NULL, "
-    "response TEXT, response_time_ms REAL, answered_at TEXT, PRIMARY KEY (participant, trial)) WITHOUT ROWID",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
+# What leads to each version of the schema from the one before
+_MIGRATIONS = (
+    (
+        "CREATE TABLE experiment (fingerprint TEXT NOT NULL, design TEXT NOT NULL, labels TEXT NOT NULL, "
+        "listeners TEXT NOT NULL)",
+        "CREATE TABLE participants (id INTEGER PRIMARY KEY, code TEXT NOT NULL, folded_code TEXT NOT NULL UNIQUE, "
+        "token TEXT NOT NULL UNIQUE)",
+        "CREATE TABLE trials (participant INTEGER NOT NULL REFERENCES participants, trial INTEGER NOT NULL, "
+        "block TEXT NOT NULL, recording TEXT NOT NULL, condition TEXT NOT NULL, snr_db NOT NULL, phase TEXT NOT NULL, "
+        "label TEXT NOT NULL, sitting INTEGER NOT NULL, break_before INTEGER NOT NULL, "
+        "response TEXT, response_time_ms REAL, answered_at TEXT, PRIMARY KEY (participant, trial)) WITHOUT ROWID",
+    ),
+    (
+        "ALTER TABLE participants ADD plays_files INTEGER NOT NULL DEFAULT 1",
+        "ALTER TABLE participants ADD excluded_because TEXT",
+        "ALTER TABLE trials ADD track INTEGER",
+        "ALTER TABLE trials ADD value REAL",
+        "ALTER TABLE trials ADD keywords TEXT",
+        "ALTER TABLE trials ADD chance REAL",
+        "ALTER TABLE trials ADD out_of INTEGER NOT NULL DEFAULT 1",
+        "ALTER TABLE trials ADD hits INTEGER",
+        "ALTER TABLE trials ADD times_sent INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE trials ADD lowered_db REAL NOT NULL DEFAULT 0",
+        "UPDATE trials SET hits = (response = label)",
+        "CREATE TABLE corrections (participant INTEGER NOT NULL, trial INTEGER NOT NULL, reading TEXT, "
+        "corrected_at TEXT NOT NULL, FOREIGN KEY (participant, trial) REFERENCES trials)",
+    ),
 )
-_TRIAL_COLUMNS = "block, recording, condition, snr_db, phase, label, sitting, break_before"
-
-
-class Participant(NamedTuple):
-    id: int
-    code: str
-    token: str
-
-
-class Study(NamedTuple):
-    """All that the analysis needs, so that results open whatever has become of the experiment's files."""
-
-    design: dict[str, Any]
-    labels: dict[str, list[str]]
-    is_machine: bool
-    answers: list[dict[str, Any]]
-    unfinished: list[str]
+SCHEMA_VERSION = len(_MIGRATIONS)
+_TRIAL_COLUMNS = ", ".join(["trial", *Trial._fields[1:]])
+_ONE_TRIAL = "WHERE participant = ? AND trial = ?"
 
 
 class Database:
@@ -53,9 +60,8 @@ class Database:
 
     def bind(self, experiment: Experiment, is_machine: bool = False) -> None:
         """Make the database this experiment's. Refused if it holds answers to another."""
-        labels = {name: list(material.test) for name, material in experiment.materials.items()}
         with self._transaction(create=True) as db:
-            if db.execute("SELECT 1 FROM experiment WHERE fingerprint = ?", (experiment.fingerprint,)).fetchone():
+            if _is_bound(db, experiment):
                 return
             if db.execute("SELECT 1 FROM trials WHERE response IS NOT NULL").fetchone():
                 raise TonotopeError(
@@ -64,94 +70,176 @@ class Database:
                 )
             for table in ("trials", "participants", "experiment"):
                 db.execute(f"DELETE FROM {table}")
-            described = (experiment.design.model_dump_json(), json.dumps(labels), "machine" if is_machine else "human")
-            db.execute("INSERT INTO experiment VALUES (?, ?, ?, ?)", (experiment.fingerprint, *described))
+            described = (experiment.design.model_dump_json(), json.dumps(experiment.kind.labels))
+            listeners = "machine" if is_machine else "human"
+            db.execute("INSERT INTO experiment VALUES (?, ?, ?, ?)", (experiment.fingerprint, *described, listeners))
 
-    def enrol(self, experiment: Experiment, code: str) -> Participant:
+    def enrol(self, experiment: Experiment, code: str, plays_files: bool = False) -> Participant:
         """The participant with this code in any letter case, who is added if new."""
         code = checked_code(code)
         with self._transaction() as db:
-            if not db.execute("SELECT 1 FROM experiment WHERE fingerprint = ?", (experiment.fingerprint,)).fetchone():
+            if not _is_bound(db, experiment):
                 raise TonotopeError("the experiment has changed since this server started; restart it")
-            known = db.execute("SELECT id, code, token FROM participants WHERE folded_code = ?", (code.casefold(),))
-            if row := known.fetchone():
-                return Participant(*row)
-            participant = Participant(
-                db.execute("SELECT count(*) FROM participants").fetchone()[0], code, secrets.token_hex(16)
-            )
-            if participant.id >= MAX_PARTICIPANTS:
+            if known := _participant(db, "folded_code", code.casefold()):
+                return known
+            if (count := db.execute("SELECT count(*) FROM participants").fetchone()[0]) >= MAX_PARTICIPANTS:
                 raise TonotopeError(f"the experiment has reached its limit of {MAX_PARTICIPANTS} participants")
+            participant = Participant(count, code, secrets.token_hex(16), plays_files)
             db.execute(
-                "INSERT INTO participants VALUES (?, ?, ?, ?)",
-                (participant.id, code, code.casefold(), participant.token),
+                "INSERT INTO participants (id, code, token, plays_files, folded_code) VALUES (?, ?, ?, ?, ?)",
+                (*participant, code.casefold()),
             )
-            db.executemany(
-                f"INSERT INTO trials (participant, trial, {_TRIAL_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    (participant.id, number, *t.stimulus, t.phase, t.label, t.sitting, t.break_before)
-                    for number, t in enumerate(schedule(experiment, code, participant.id), 1)
-                ],
-            )
+            _go_on(db, experiment, participant)
             return participant
 
     def participant(self, token: str) -> Participant | None:
         with self._transaction() as db:
-            row = db.execute("SELECT id, code, token FROM participants WHERE token = ?", (token,)).fetchone()
-            return Participant(*row) if row else None
+            return _participant(db, "token", token)
 
     def trials(self, participant: Participant) -> list[Trial]:
+        """The answered ones, and then those that are fixed so far."""
         with self._transaction() as db:
-            rows = db.execute(
-                f"SELECT {_TRIAL_COLUMNS} FROM trials WHERE participant = ? ORDER BY trial", (participant.id,)
-            )
-            return [Trial(Stimulus(*row[:4]), *row[4:7], break_before=bool(row[7])) for row in rows]  # type: ignore[misc]
+            return _trials(db, participant.id)
 
-    def answered_count(self, participant: Participant) -> int:
+    def note_sent(self, participant: Participant, trial: Trial, lowered_db: float) -> bool:
+        """False if another window has had the sound, or has answered, since `trial` was read."""
         with self._transaction() as db:
-            return int(
-                db.execute("SELECT count(response) FROM trials WHERE participant = ?", (participant.id,)).fetchone()[0]
+            return bool(
+                db.execute(
+                    f"UPDATE trials SET times_sent = times_sent + 1, lowered_db = ? {_ONE_TRIAL} "
+                    "AND times_sent = ? AND response IS NULL",
+                    (lowered_db, participant.id, trial.number, trial.times_sent),
+                ).rowcount
             )
 
-    def answer(self, participant: Participant, answers: list[tuple[int, str, float | None]]) -> None:
-        """Store (trial, response, response time in ms). A trial's first answer stands."""
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    def answer(self, experiment: Experiment, participant: Participant, answered: Trial) -> list[Trial]:
+        """Store the trial's response, unless it has one, and what comes next. Gives all trials."""
+        outcome = (answered.phase, answered.response, answered.hits, answered.response_time_ms, _now())
         with self._transaction() as db:
-            db.executemany(
-                "UPDATE trials SET response = ?, response_time_ms = ?, answered_at = ? "
-                "WHERE participant = ? AND trial = ? AND response IS NULL",
-                [(response, time_ms, now, participant.id, trial) for trial, response, time_ms in answers],
+            db.execute(
+                "UPDATE trials SET phase = ?, response = ?, hits = ?, response_time_ms = ?, answered_at = ? "
+                f"{_ONE_TRIAL} AND response IS NULL",
+                (*outcome, participant.id, answered.number),
             )
+            return _go_on(db, experiment, participant)
+
+    def resume(self, experiment: Experiment, participant: Participant) -> list[Trial]:
+        """All trials. One that was sent and cannot be heard again gives way to another, while there are spares."""
+        trials, spare_count = self.trials(participant), experiment.kind.spare_count
+        last, used = trials[-1], sum(trial.phase == INTERRUPTED for trial in trials)
+        if last.response is None and last.times_sent and used < (spare_count or 0):
+            return self.answer(experiment, participant, last._replace(phase=INTERRUPTED, response=""))
+        return trials
+
+    def store_all(self, participant: Participant, trials: Iterable[Trial]) -> None:
+        """A whole test at once, as the machine listener takes it."""
+        with self._transaction() as db:
+            _store(db, participant, (trial._replace(answered_at=_now()) for trial in trials))
+
+    def exclude(self, code: str, reason: str | None) -> None:
+        """Without a reason, the participant is included again."""
+        with self._transaction() as db:
+            db.execute("UPDATE participants SET excluded_because = ? WHERE id = ?", (reason, self._known(db, code).id))
+
+    def correct(self, code: str, number: int, reading: str | None) -> tuple[Trial, int]:
+        """Have a typed answer scored as `reading`, or without one as it was typed. Gives the trial and its new hits."""
+        with self._transaction() as db:
+            participant = self._known(db, code)
+            trial = next((t for t in _trials(db, participant.id) if t.number == number and t.hits is not None), None)
+            if trial is None:
+                raise TonotopeError(f"{participant.code} has given no answer to trial {number}")
+            if not (design := read_design(_stored_design(db))).is_typed(trial.block):
+                raise TonotopeError(f"trial {number} was answered with buttons, and only typing can be corrected")
+            db.execute("INSERT INTO corrections VALUES (?, ?, ?, ?)", (participant.id, number, reading, _now()))
+            return trial, design.hits(trial, (trial.response or "") if reading is None else reading)
 
     def study(self) -> Study:
-        joined = "FROM trials JOIN participants ON participants.id = trials.participant"
-        with self._transaction() as db:
-            db.row_factory = sqlite3.Row
-            design, labels, listeners = db.execute("SELECT design, labels, listeners FROM experiment").fetchone()
-            answers = db.execute(f"SELECT code, trials.* {joined} WHERE response IS NOT NULL ORDER BY id, trial")
-            unfinished = db.execute(
-                f"SELECT code {joined} GROUP BY id HAVING count(response) BETWEEN 1 AND count(*) - 1"
+        """Read from a copy, so that looking at results never changes the file."""
+        with self._connection() as stored, closing(sqlite3.connect(":memory:")) as db:
+            stored.backup(db)
+            self._migrate(db, create=False)
+            labels, listeners = db.execute("SELECT labels, listeners FROM experiment").fetchone()
+            participants = db.execute("SELECT id, code, excluded_because FROM participants ORDER BY id").fetchall()
+            corrections = db.execute(
+                "SELECT code, trial, reading FROM corrections JOIN participants ON id = participant "
+                "ORDER BY corrections.rowid"
             )
             return Study(
-                json.loads(design),
-                json.loads(labels),
-                listeners == "machine",
-                [dict(row) | {"participant": row["code"]} for row in answers],
-                [row["code"] for row in unfinished],
+                design=read_design(_stored_design(db)),
+                labels=json.loads(labels),
+                is_machine=listeners == "machine",
+                trials={code: _trials(db, id) for id, code, _ in participants},
+                excluded={code: reason for _, code, reason in participants if reason is not None},
+                readings={(code, number): reading for code, number, reading in corrections},
             )
 
+    def _known(self, db: sqlite3.Connection, code: str) -> Participant:
+        if participant := _participant(db, "folded_code", checked_code(code).casefold()):
+            return participant
+        raise TonotopeError(f"{self.path} has no participant {code!r}")
+
     @contextmanager
-    def _transaction(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+    def _connection(self, create: bool = False) -> Iterator[sqlite3.Connection]:
         if not create and not self.path.is_file():
             raise TonotopeError(f"{self.path}: not found, so nobody has taken the test yet")
         try:
-            with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db, db:
-                db.execute("PRAGMA synchronous = EXTRA")
-                db.execute("BEGIN IMMEDIATE")
-                version = db.execute("PRAGMA user_version").fetchone()[0]
-                if version > SCHEMA_VERSION:
-                    raise TonotopeError(f"{self.path}: schema {version} is newer than this Tonotope; upgrade it")
-                for statement in _SCHEMA if version == 0 and create else ():
-                    db.execute(statement)
+            with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
                 yield db
         except sqlite3.DatabaseError as error:
             raise TonotopeError(f"{self.path}: not a usable database of answers ({error})") from error
+
+    @contextmanager
+    def _transaction(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._connection(create) as db, db:
+            db.execute("PRAGMA synchronous = EXTRA")
+            db.execute("BEGIN IMMEDIATE")
+            self._migrate(db, create)
+            yield db
+
+    def _migrate(self, db: sqlite3.Connection, create: bool) -> None:
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > SCHEMA_VERSION:
+            raise TonotopeError(f"{self.path}: schema {version} is newer than this Tonotope; upgrade it")
+        if version < SCHEMA_VERSION and (version or create):
+            for statements in _MIGRATIONS[version:]:
+                for statement in statements:
+                    db.execute(statement)
+            db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _is_bound(db: sqlite3.Connection, experiment: Experiment) -> bool:
+    return bool(db.execute("SELECT 1 FROM experiment WHERE fingerprint = ?", (experiment.fingerprint,)).fetchone())
+
+
+def _stored_design(db: sqlite3.Connection) -> dict[str, Any]:
+    return dict(json.loads(db.execute("SELECT design FROM experiment").fetchone()[0]))
+
+
+def _participant(db: sqlite3.Connection, column: str, value: str) -> Participant | None:
+    row = db.execute(f"SELECT id, code, token, plays_files FROM participants WHERE {column} = ?", (value,)).fetchone()
+    return Participant(*row) if row else None
+
+
+def _trials(db: sqlite3.Connection, participant_id: int) -> list[Trial]:
+    rows = db.execute(f"SELECT {_TRIAL_COLUMNS} FROM trials WHERE participant = ? ORDER BY trial", (participant_id,))
+    return list(map(Trial._make, rows))
+
+
+def _store(db: sqlite3.Connection, participant: Participant, trials: Iterable[Trial]) -> None:
+    db.executemany(
+        f"REPLACE INTO trials (participant, {_TRIAL_COLUMNS}) VALUES (?{', ?' * len(Trial._fields)})",
+        ((participant.id, *trial) for trial in trials),
+    )
+
+
+def _go_on(db: sqlite3.Connection, experiment: Experiment, participant: Participant) -> list[Trial]:
+    """Once all stored trials are answered, store those that the procedure chooses next. Gives all."""
+    trials = _trials(db, participant.id)
+    if trials and trials[-1].response is None:
+        return trials
+    _store(db, participant, chosen := experiment.kind.next_trials(participant, trials))
+    return trials + chosen

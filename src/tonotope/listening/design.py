@@ -1,17 +1,20 @@
-"""What an experiment file can say. `experiment.toml.jinja` explains each key."""
+"""What every experiment file can say. Each kind of test adds its own keys, and templates/ explains them all."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from tonotope.codecs.link import Link
+from tonotope.listening.trials import QUIET, Trial
 from tonotope.maps import StrategyName
 from tonotope.models.shipped import DEFAULTS_BY_VERSION
 from tonotope.plumbing.settings import AnyCase, Settings
+from tonotope.vocoders.channel.settings import ChannelVocoder
 from tonotope.vocoders.settings import Vocoder
 
 FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
-QUIET = "quiet"
+# The keys of a condition that say nothing of its processing
+_PRESENTATION_KEYS = {"name", "snrs_db", "start"}
 
 
 def _as_text(value: Any) -> Any:
@@ -25,17 +28,9 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 Name = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=80)]
+Names = Annotated[tuple[Name, ...], AfterValidator(_distinct)]
 Snr = Annotated[Annotated[float, Field(ge=-40, le=60)] | Literal["quiet"], AnyCase]
 Snrs = Annotated[tuple[Snr, ...], Field(min_length=1, max_length=30), AfterValidator(_distinct)]
-
-
-class Procedure(Settings):
-    training_rounds: int = Field(2, ge=0, le=100)
-    presentations: int = Field(10, ge=1, le=1000)
-    plays: int = Field(3, ge=1, le=10)
-    pause_s: float = Field(0.3, ge=0, le=10)
-    break_every_min: float = Field(8, gt=0)
-    sitting_min: float = Field(50, gt=0)
 
 
 class Noise(Settings):
@@ -46,26 +41,32 @@ class Noise(Settings):
 
 class Block(Settings):
     name: Name
+    # The page has its own for each kind and language. Fingerprints leave this text out, so it cannot change.
     question: str = "What did you hear?"
-    recordings: str
-    training_recordings: str | None = None
-    labels: Annotated[tuple[Name, ...], AfterValidator(_distinct)] | None = None
 
 
 class _Processing(Settings):
     name: Name
     unprocessed: bool = False
+    channel_vocoder: ChannelVocoder | None = None
     strategy: Annotated[StrategyName, AnyCase] | None = None
     map: str | None = None
     denoise: bool | str = False
+    denoise_limit_db: float | None = None
     codec: str | None = None
     snrs_db: Snrs | None = None
+    start: float | None = None
+
+    @property
+    def processing(self) -> dict[str, Any]:
+        """The keys that differ from the default chain's."""
+        return self.model_dump(exclude_defaults=True, exclude=_PRESENTATION_KEYS)
 
     @model_validator(mode="after")
-    def _check_unprocessed(self) -> Self:
-        processing = self.model_dump(exclude_defaults=True, exclude={"name", "unprocessed", "snrs_db"})
-        if self.unprocessed and processing:
-            raise ValueError(f"the condition {self.name!r} is unprocessed, so it cannot have {next(iter(processing))}")
+    def _check_one_way(self) -> Self:
+        for key, meaning in (("unprocessed", "is unprocessed"), ("channel_vocoder", "has a channel vocoder")):
+            if getattr(self, key) and (others := [other for other in self.processing if other != key]):
+                raise ValueError(f"the condition {self.name!r} {meaning}, so it cannot have {others[0]}")
         return self
 
 
@@ -78,24 +79,43 @@ else:
 
 
 class Design(Settings):
+    """It is stored beside the answers, and holds all that their analysis needs."""
+
     # It also says which shipped models the defaults mean.
     format_version: int = Field(1, ge=1, le=FORMAT_VERSION)
+    test: Annotated[str, AnyCase] = "closed-set"
     title: str = "Listening test"
+    language: Annotated[str, AnyCase] = Field("en", pattern=r"^[a-z]{2,3}(-[a-z0-9]{2,8})*$")
+    wording: str | None = None
     seed: int = Field(0, ge=0)
-    procedure: Procedure = Procedure()
-    noise: Noise = Noise()
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=50)
     conditions: tuple[ConditionKeys, ...] = Field(min_length=1, max_length=100)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _distinct(tuple(block.name for block in self.blocks))
-        _distinct(tuple(condition.name for condition in self.conditions))
-        if self.noise.file is None and any(snr != QUIET for _, snr in self.cells):
-            raise ValueError("snrs_db needs a noise: give its file under [noise]")
-        return self
+    @property
+    def is_adaptive(self) -> bool:
+        return False
 
     @property
     def cells(self) -> list[tuple[str, float | str]]:
-        """Each condition's name with each of its SNRs."""
-        return [(c.name, snr) for c in self.conditions for snr in c.snrs_db or self.noise.snrs_db]
+        """Each condition's name with each of its fixed SNRs."""
+        return [(condition.name, snr) for condition in self.conditions for snr in condition.snrs_db or self._snrs_db()]
+
+    def is_typed(self, block: str) -> bool:
+        return False
+
+    def hits(self, trial: Trial, response: str) -> int:
+        """How many of `trial.out_of` the response has right."""
+        return int(response == trial.label)
+
+    def _snrs_db(self) -> tuple[float | str, ...]:
+        return (QUIET,)
+
+    @model_validator(mode="after")
+    def _check_conditions(self) -> Self:
+        _distinct(tuple(block.name for block in self.blocks))
+        _distinct(tuple(condition.name for condition in self.conditions))
+        unused = "snrs_db" if self.is_adaptive else "start"
+        if named := [condition.name for condition in self.conditions if getattr(condition, unused) is not None]:
+            why = "adapts" if self.is_adaptive else "does not adapt"
+            raise ValueError(f"this test {why}, so the condition {named[0]!r} cannot have {unused}")
+        return self

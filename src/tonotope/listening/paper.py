@@ -1,7 +1,5 @@
 """The listening test of Tochetto, Milone, Rufiner and Aronson: its material and its published scores."""
 
-from typing import Any
-
 from tonotope.listening.design import ConditionKeys
 
 VOWELS = list("aeiou")
@@ -18,9 +16,9 @@ _SCORES = {
 }
 
 
-def published_score(labels: list[str], condition: dict[str, Any], snr_db: float | str) -> float | None:
+def published_score(labels: list[str], condition: ConditionKeys, snr_db: float | str) -> float | None:
     """Only where the labels, the processing and the SNR are the paper's."""
     material = {tuple(VOWELS): "vowels", tuple(CONSONANTS): "consonants"}.get(tuple(sorted(labels)), "")
-    scores = _SCORES.get((material, condition["strategy"]))
-    changed = ConditionKeys(**condition).model_dump(exclude_defaults=True, exclude={"name", "strategy", "snrs_db"})
+    scores = _SCORES.get((material, condition.strategy or ""))
+    changed = {key: value for key, value in condition.processing.items() if key != "strategy"}
     return scores[_SNRS_DB.index(snr_db)] if scores and changed == {"vocoder": "asci"} and snr_db in _SNRS_DB else None

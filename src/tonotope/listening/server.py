@@ -1,37 +1,21 @@
-"""The test's web server. Before a test answer, nothing that it sends depends on the label or the condition."""
+"""The test's web server. Before a test answer, nothing that it sends depends on the label, condition or level."""
 
-import functools
-import mimetypes
-import os
-import socket
-import string
-import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import uvicorn
-from fastapi import Depends, FastAPI, Header, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi import BackgroundTasks, Depends, FastAPI, Header, HTTPException, Response
 from pydantic import BaseModel, Field
 
-from tonotope.errors import TonotopeError
-from tonotope.listening.database import PEOPLE_FILE, Database, Participant
+from tonotope.listening.database import PEOPLE_FILE, Database
 from tonotope.listening.experiment import Experiment
-from tonotope.listening.schedule import TRAINING, Trial
-from tonotope.listening.stimuli import VOLUME_CHECK_FILE, participant_folder, prepare, stimulus_file
+from tonotope.listening.kinds.kind import Kind
+from tonotope.listening.stimuli import Sounds
+from tonotope.listening.trials import INTERRUPTED, TRAINING, Participant, Trial
+from tonotope.plumbing.web import local_app, mount_page
 
-HOST = "127.0.0.1"
-_MAX_BODY_BYTES = 2048
-_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
+_MAX_BODY_BYTES = 4096
+_NOT_CURRENT = "this is not your current trial"
 
 
 class SignIn(BaseModel):
@@ -40,29 +24,15 @@ class SignIn(BaseModel):
 
 class Answer(BaseModel):
     trial: int = Field(ge=1)
-    choice: int = Field(ge=0)
+    response: str = Field(max_length=_MAX_BODY_BYTES)
     response_time_ms: float = Field(ge=0, allow_inf_nan=False)
 
 
-def answer_keys(labels: list[str]) -> list[str]:
-    """A key for each label: the first letter that tells it apart if that is free, or else a digit or spare letter."""
-    skipped, keys = len(os.path.commonprefix(labels)), [""] * len(labels)  # noqa: RUF071
-    free = list("1234567890" + string.ascii_lowercase)
-    for index in sorted(range(len(labels)), key=lambda index: len(labels[index])):
-        if (letter := labels[index][skipped : skipped + 1].lower()) in free:
-            keys[index] = free.pop(free.index(letter))
-    return [key or free.pop(0) for key in keys]
-
-
 def create_app(experiment: Experiment, overwrite: bool = False) -> FastAPI:
-    database = Database(experiment.folder / PEOPLE_FILE)
+    database, kind, sounds = Database(experiment.folder / PEOPLE_FILE), experiment.kind, Sounds(experiment, overwrite)
     database.bind(experiment)
-    app = FastAPI(openapi_url=None)
-    app.middleware("http")(_guard)
-    app.add_exception_handler(TonotopeError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
-    app.add_exception_handler(OSError, lambda _, error: JSONResponse({"detail": str(error)}, 500))
-    app.add_exception_handler(RequestValidationError, lambda *_: JSONResponse({"detail": "a malformed request"}, 422))
-    trials_of, preparing = functools.lru_cache(maxsize=64)(database.trials), threading.Lock()
+    sounds.warm_up()
+    app = local_app(_MAX_BODY_BYTES)
 
     def signed_in(x_participant: Annotated[str, Header()] = "") -> Participant:
         if participant := database.participant(x_participant):
@@ -71,102 +41,92 @@ def create_app(experiment: Experiment, overwrite: bool = False) -> FastAPI:
 
     known = Depends(signed_in)
 
-    def sound(participant: Participant, name: str) -> Response:
-        # Not a FileResponse, whose ETag and date would tell the files apart.
-        return Response((participant_folder(experiment, participant.code) / name).read_bytes(), media_type="audio/wav")
-
-    def state(participant: Participant) -> dict[str, Any]:
-        return _describe(experiment, participant, trials_of(participant), database.answered_count(participant))
-
-    @app.get("/api/title")
-    def title() -> dict[str, str]:
-        return {"title": experiment.design.title}
+    @app.get("/api/page")
+    def page() -> dict[str, Any]:
+        return {"title": experiment.design.title, "wording": experiment.wording}
 
     @app.post("/api/sign-in")
     def sign_in(request: SignIn) -> dict[str, Any]:
         participant = database.enrol(experiment, request.code)
-        with preparing:
-            prepare(experiment, participant.code, trials_of(participant), overwrite)
-        return state(participant) | {"token": participant.token}
+        trials = database.resume(experiment, participant)
+        if current := _current(trials):
+            sounds.begin(participant, trials, current)
+        return _describe(kind, participant, trials) | {"token": participant.token}
 
+    # Sounds are no FileResponses, whose ETag and date would tell them apart.
     @app.get("/api/volume-check")
     def volume_check(participant: Participant = known) -> Response:
-        return sound(participant, VOLUME_CHECK_FILE)
+        return Response(sounds.volume_check(participant).wav, media_type="audio/wav")
 
-    @app.get("/api/sound/{trial}")
-    def trial_sound(trial: int, participant: Participant = known) -> Response:
-        trials = trials_of(participant)
-        if trial != database.answered_count(participant) + 1 or trial > len(trials):
-            raise HTTPException(409, "this is not your current trial")
-        return sound(participant, stimulus_file(trials[trial - 1].stimulus))
+    @app.get("/api/sound/{number}")
+    def trial_sound(number: int, afterwards: BackgroundTasks, participant: Participant = known) -> Response:
+        trial = _current(trials := database.trials(participant))
+        if trial is None or trial.number != number or _is_spent(kind, trial):
+            raise HTTPException(409, _NOT_CURRENT)
+        sound = sounds.of(participant, trial)
+        if not database.note_sent(participant, trial, sound.lowered_db):
+            raise HTTPException(409, _NOT_CURRENT)
+        afterwards.add_task(lambda: sounds.expect(participant, _possible_next(kind, participant, trials, trial)))
+        return Response(sound.wav, media_type="audio/wav")
 
     @app.post("/api/answer")
     def answer(given: Answer, participant: Participant = known) -> dict[str, Any]:
-        trials = trials_of(participant)
-        if given.trial > min(database.answered_count(participant) + 1, len(trials)):
-            raise HTTPException(409, "this is not your current trial")
-        trial = trials[given.trial - 1]
-        labels = list(experiment.materials[trial.stimulus.block].test)
-        if given.choice >= len(labels):
-            raise HTTPException(422, "there is no such answer")
-        database.answer(participant, [(given.trial, labels[given.choice], given.response_time_ms)])
-        return state(participant) | {"right_choice": labels.index(trial.label) if trial.phase == TRAINING else None}
+        trials = database.trials(participant)
+        if given.trial > (_current(trials) or trials[-1]).number:
+            raise HTTPException(409, _NOT_CURRENT)
+        answered = kind.answered(trials[given.trial - 1], given.response)
+        trials = database.answer(experiment, participant, answered._replace(response_time_ms=given.response_time_ms))
+        stored = trials[given.trial - 1]
+        # The same answer again, from a page that missed the reply, did count.
+        has_counted = (stored.response, stored.response_time_ms) == (given.response, given.response_time_ms)
+        feedback = {"label": stored.label, "was_right": stored.share == 1}
+        return _describe(kind, participant, trials) | {
+            "has_counted": has_counted,
+            "feedback": feedback if has_counted and _has_feedback(kind, stored) else None,
+        }
 
-    # Windows' registry can name other types, under which browsers would not run the page.
-    for suffix, media_type in _PAGE_TYPES.items():
-        mimetypes.add_type(media_type, suffix)
-    app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
+    mount_page(app, Path(__file__).parent / "page")
     return app
 
 
-def serve(experiment: Experiment, port: int, announce: Callable[[str], None], overwrite: bool = False) -> None:
-    app = create_app(experiment, overwrite)
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        raise TonotopeError(f"port {port} cannot be used ({error.strerror}); choose another with --port") from error
-    announce(f"http://{HOST}:{listener.getsockname()[1]}/")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+def _current(trials: Sequence[Trial]) -> Trial | None:
+    return next((trial for trial in trials if trial.response is None), None)
 
 
-async def _guard(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
-    """Other sites in the listener's browser can reach 127.0.0.1 too, directly or by a name of their own."""
-    headers, host = request.headers, request.headers.get("host", "")
-    if (
-        host.removesuffix(f":{request.url.port}").lower() not in (HOST, "localhost")
-        or headers.get("origin", f"http://{host}") != f"http://{host}"
-        or headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-    ):
-        return JSONResponse({"detail": "requests from other origins or host names are refused"}, 403)
-    if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _MAX_BODY_BYTES:
-        return JSONResponse({"detail": "the request is too large"}, 413)
-    response = await respond(request)
-    response.headers.update(_HEADERS)
-    return response
+def _is_spent(kind: Kind[Any], trial: Trial) -> bool:
+    return kind.spare_count is not None and trial.times_sent > 0
 
 
-def _describe(experiment: Experiment, participant: Participant, trials: list[Trial], done: int) -> dict[str, Any]:
-    if done == len(trials):
+def _has_feedback(kind: Kind[Any], trial: Trial) -> bool:
+    return trial.phase == TRAINING or kind.has_feedback(trial)
+
+
+def _possible_next(kind: Kind[Any], participant: Participant, trials: list[Trial], current: Trial) -> list[Trial]:
+    if current.number < len(trials):
+        return [trials[current.number]]
+    histories = ([*trials[:-1], current._replace(response="", hits=hits)] for hits in range(current.out_of, -1, -1))
+    return [trial for history in histories for trial in kind.next_trials(participant, history)]
+
+
+def _describe(kind: Kind[Any], participant: Participant, trials: list[Trial]) -> dict[str, Any]:
+    if (trial := _current(trials)) is None:
         return {"code": participant.code, "finished": True}
-    trial, previous, procedure = trials[done], trials[max(done - 1, 0)], experiment.design.procedure
-    block = next(block for block in experiment.design.blocks if block.name == trial.stimulus.block)
-    labels, sitting = list(experiment.materials[block.name].test), [t.sitting for t in trials]
+    previous = next((past for past in reversed(trials[: trial.number - 1]) if past.phase != INTERRUPTED), trial)
+    block = next(block for block in kind.design.blocks if block.name == trial.block)
     return {
         "code": participant.code,
         "finished": False,
-        "trial": done + 1,
+        "trial": trial.number,
         "block": block.name,
-        "question": block.question,
-        "labels": labels,
-        "keys": answer_keys(labels),
+        "question": block.question if "question" in block.model_fields_set else None,
+        "form": kind.form(block.name),
         "is_training": trial.phase == TRAINING,
-        "plays": procedure.plays,
-        "pause_s": procedure.pause_s,
+        "has_feedback": _has_feedback(kind, trial),
+        "is_spent": _is_spent(kind, trial),
+        "progress": kind.progress(trials, trial)._asdict(),
         "sitting": trial.sitting,
-        "sittings": sitting[-1],
-        "done_in_sitting": done - sitting.index(trial.sitting),
-        "trials_in_sitting": sitting.count(trial.sitting),
-        "starts_part": (previous.stimulus.block, previous.phase) != (block.name, trial.phase),
+        "sittings": trials[-1].sitting,
+        "starts_part": (previous.block, previous.phase) != (trial.block, trial.phase),
         "starts_sitting": previous.sitting != trial.sitting,
-        "break_before": trial.break_before,
+        "break_before": bool(trial.break_before),
     }

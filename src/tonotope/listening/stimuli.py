@@ -1,125 +1,145 @@
-"""Making a participant's sounds, all at one RMS."""
+"""Sounds at the level at which they are played: on demand, or as files."""
 
-import functools
 import hashlib
 import json
-from collections.abc import Iterable
+import math
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats, read_audio, write_audio
-from tonotope.errors import AudioError, naming
-from tonotope.listening.design import QUIET
+from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats, wav_bytes, write_audio
 from tonotope.listening.experiment import Experiment
-from tonotope.listening.schedule import Stimulus, Trial, seeded
+from tonotope.listening.processing import faded_to_unit_rms
+from tonotope.listening.trials import QUIET, Participant, Trial
 from tonotope.plumbing.outputs import Outputs
 from tonotope.plumbing.tables import write_table
-from tonotope.scenes.noise import ccitt_noise, load_noise, noise_piece
-from tonotope.scenes.scene import rms
+from tonotope.scenes.noise import ccitt_noise
 
-# Leaves 30 dB for peaks. Should a stimulus need more, all of the participant's are turned down together.
+# Leaves 30 dB for peaks.
 _RMS = 10 ** (-30 / 20)
 _HIGHEST_PEAK = 0.98
-_ACTIVE_FRAME_SAMPLES, _ACTIVE_RANGE_DB = 160, 30
-_FADE_SAMPLES = 320
-VOLUME_CHECK_FILE = "volume-check.wav"
+_VOLUME_CHECK_FILE, _MANIFEST_FILE = "volume-check.wav", "manifest.csv"
+_MOST_LISTENERS_AHEAD = 32
 
 
-def active_samples(speech: Floats) -> NDArray[np.bool_]:
-    """Those in 10 ms frames within 30 dB of the loudest."""
-    energies = np.add.reduceat(np.square(speech), np.arange(0, len(speech), _ACTIVE_FRAME_SAMPLES))
-    return np.repeat(energies > energies.max() * 10 ** (-_ACTIVE_RANGE_DB / 10), _ACTIVE_FRAME_SAMPLES)[: len(speech)]
+class Sound(NamedTuple):
+    wav: bytes
+    lowered_db: float = 0.0  # so that it does not clip
 
 
-def mixture(experiment: Experiment, code: str, stimulus: Stimulus) -> Audio:
-    """The noise depends on the participant and the recording alone, so every condition gets the same."""
-    noise_settings, length = experiment.design.noise, experiment.stimulus_samples[stimulus.block]
-    token, lead_in = (
-        _read_token(experiment.folder / stimulus.recording, experiment.fingerprint),
-        round(noise_settings.lead_in_s * SAMPLE_RATE_HZ),
-    )
-    place, active = slice(lead_in, lead_in + len(token)), active_samples(token)
-    mixed = np.zeros(length, np.float32)
-    if stimulus.snr_db != QUIET:
-        recording = load_noise(noise_settings.file or "", experiment.folder)
-        start = seeded(experiment, code, "noise", stimulus.recording).integers(max(1, len(recording) - length))
-        noise = noise_piece(recording, int(start), length)
-        if not noise[place][active].any():
-            raise AudioError(f"{noise_settings.file} has silent stretches, in which no SNR can be set")
-        mixed = noise * np.float32(
-            rms(token[active]) / rms(noise[place][active]) * 10 ** (-float(stimulus.snr_db) / 20)
-        )
-    mixed[place] += token
-    return Audio(mixed / np.abs(mixed).max())
+class Sounds:
+    """While a participant listens and answers, the sounds that may come next are made."""
+
+    def __init__(self, experiment: Experiment, overwrite: bool = False) -> None:
+        self._experiment, self._overwrite = experiment, overwrite
+        self._worker, self._lock, self._preparing = ThreadPoolExecutor(1), threading.Lock(), threading.Lock()
+        self._ahead: dict[int, dict[Trial, Future[Sound]]] = {}
+
+    def warm_up(self) -> None:
+        """Compile and load all that sounds need, and find what cannot be played before anyone sits down."""
+        for trial in {(trial.block, trial.condition): trial for trial in self._experiment.kind.examples()}.values():
+            self._make("example", trial)
+
+    def begin(self, participant: Participant, trials: Sequence[Trial], current: Trial) -> None:
+        if not participant.plays_files:
+            return self.expect(participant, [current])
+        with self._preparing:
+            if not all(path.exists() for path in _paths(self._experiment, participant.code, trials)):
+                prepare(self._experiment, participant.code, trials, self._overwrite)
+        return None
+
+    def expect(self, participant: Participant, trials: Iterable[Trial]) -> None:
+        if participant.plays_files:
+            return
+        with self._lock:
+            for stale in self._ahead.pop(participant.id, {}).values():
+                stale.cancel()
+            self._ahead[participant.id] = {
+                trial: self._worker.submit(self._make, participant.code, trial) for trial in dict.fromkeys(trials)
+            }
+            if len(self._ahead) > _MOST_LISTENERS_AHEAD:
+                del self._ahead[next(iter(self._ahead))]
+
+    def of(self, participant: Participant, trial: Trial) -> Sound:
+        if participant.plays_files:
+            return self._read(participant, _file_name(trial))
+        with self._lock:
+            expected = self._ahead.pop(participant.id, {})
+        for future in expected.values():
+            future.cancel()
+        made = expected.get(trial)
+        return made.result() if made and not made.cancelled() else self._make(participant.code, trial)
+
+    def volume_check(self, participant: Participant) -> Sound:
+        return self._read(participant, _VOLUME_CHECK_FILE) if participant.plays_files else _at_level(_volume_check())
+
+    def _make(self, code: str, trial: Trial) -> Sound:
+        return _at_level(self._experiment.kind.sound(code, trial))
+
+    def _read(self, participant: Participant, name: str) -> Sound:
+        return Sound((_folder(self._experiment, participant.code) / name).read_bytes())
 
 
-def make_sound(experiment: Experiment, code: str, stimulus: Stimulus) -> Floats:
-    """At an RMS of 1."""
-    with naming(f"{stimulus.recording} in {stimulus.condition!r}"):
-        audio, chain = mixture(experiment, code, stimulus), experiment.chains[stimulus.condition]
-        if chain:
-            seed = int(seeded(experiment, code, "chain", stimulus.recording).integers(1 << 31))
-            audio = chain.reseeded(seed).process(audio, limit=False)
-        return _faded_to_unit_rms(audio.samples)
+def prepare(experiment: Experiment, code: str, trials: Sequence[Trial], overwrite: bool = False) -> Path:
+    """Write the WAVs unless they exist. Gives their manifest, which has a row for each trial in order."""
+    manifest, *_ = paths = _paths(experiment, code, trials)
+    rows = [
+        {"participant": code, "trial": trial.number, "file": _file_name(trial)}
+        | {
+            key: getattr(trial, key)
+            for key in ("phase", "sitting", "label", "block", "recording", "condition", "snr_db")
+        }
+        | ({"value": trial.value} if experiment.design.is_adaptive else {})
+        for trial in trials
+    ]
+    is_complete = all(path.exists() for path in paths)
+    with Outputs("listen prepare", overwrite).writing([] if is_complete else paths):
+        if not is_complete:
+            manifest.unlink(missing_ok=True)
+            crest = _write_sounds(experiment, code, trials, _RMS)
+            if crest * _RMS > _HIGHEST_PEAK:
+                _write_sounds(experiment, code, trials, _HIGHEST_PEAK / crest)
+        write_table(manifest, list(rows[0]), rows)
+    return manifest
 
 
-def stimulus_file(stimulus: Stimulus) -> str:
-    snr_db = stimulus.snr_db if stimulus.snr_db == QUIET else float(stimulus.snr_db)
-    return hashlib.sha256(json.dumps([*stimulus[:3], snr_db]).encode()).hexdigest()[:16] + ".wav"
+def _at_level(sound: Floats) -> Sound:
+    level = min(_RMS, _HIGHEST_PEAK / float(np.abs(sound).max()))
+    return Sound(wav_bytes(Audio(level * sound)), round(20 * math.log10(_RMS / level), 2))
 
 
-def participant_folder(experiment: Experiment, code: str) -> Path:
+def _volume_check() -> Floats:
+    return faded_to_unit_rms(ccitt_noise(2 * SAMPLE_RATE_HZ, 0))
+
+
+def _file_name(trial: Trial) -> str:
+    snr_db = trial.snr_db if trial.snr_db == QUIET else float(trial.snr_db)
+    parts = [trial.block, trial.recording, trial.condition, snr_db]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16] + ".wav"
+
+
+def _folder(experiment: Experiment, code: str) -> Path:
     """Named by a hash, since a code is not to be trusted as a file's name."""
     name = hashlib.sha256(json.dumps([experiment.fingerprint, code.casefold()]).encode()).hexdigest()[:16]
     return experiment.folder / "stimuli" / name
 
 
-def prepare(experiment: Experiment, code: str, trials: Iterable[Trial], overwrite: bool = False) -> Path:
-    """Write the WAVs unless they exist, and a `manifest.csv` with a row for each trial in order."""
-    folder, trials = participant_folder(experiment, code), list(trials)
-    stimuli = dict.fromkeys(trial.stimulus for trial in trials)
-    rows = [
-        {"participant": code, "trial": number, "file": stimulus_file(trial.stimulus), "phase": trial.phase}
-        | {"sitting": trial.sitting, "label": trial.label, **trial.stimulus._asdict()}
-        for number, trial in enumerate(trials, 1)
-    ]
-    paths = [folder / name for name in ("manifest.csv", VOLUME_CHECK_FILE, *map(stimulus_file, stimuli))]
-    is_complete = all(path.exists() for path in paths)
-    with Outputs("listen prepare", overwrite).writing([] if is_complete else paths):
-        if not is_complete:
-            paths[0].unlink(missing_ok=True)
-            crest = _write_sounds(experiment, code, stimuli, _RMS)
-            if crest * _RMS > _HIGHEST_PEAK:
-                _write_sounds(experiment, code, stimuli, _HIGHEST_PEAK / crest)
-        write_table(paths[0], list(rows[0]), rows)
-    return folder
+def _paths(experiment: Experiment, code: str, trials: Iterable[Trial]) -> list[Path]:
+    folder = _folder(experiment, code)
+    return [folder / name for name in (_MANIFEST_FILE, _VOLUME_CHECK_FILE, *dict.fromkeys(map(_file_name, trials)))]
 
 
-def _write_sounds(experiment: Experiment, code: str, stimuli: Iterable[Stimulus], level: float) -> float:
+def _write_sounds(experiment: Experiment, code: str, trials: Iterable[Trial], level: float) -> float:
     """Gives the largest ratio of peak to RMS. A sound that would clip at this level is not written."""
-    folder, crest = participant_folder(experiment, code), 0.0
-    write_audio(folder / VOLUME_CHECK_FILE, Audio(level * _faded_to_unit_rms(ccitt_noise(2 * SAMPLE_RATE_HZ, 0))))
-    for stimulus in stimuli:
-        sound = make_sound(experiment, code, stimulus)
+    folder, crest = _folder(experiment, code), 0.0
+    write_audio(folder / _VOLUME_CHECK_FILE, Audio(level * _volume_check()))
+    for name, trial in {_file_name(trial): trial for trial in trials}.items():
+        sound = experiment.kind.sound(code, trial)
         crest = max(crest, peak := float(np.abs(sound).max()))
         if peak * level < 1:
-            write_audio(folder / stimulus_file(stimulus), Audio(level * sound))
+            write_audio(folder / name, Audio(level * sound))
     return crest
-
-
-def _faded_to_unit_rms(samples: Floats) -> Floats:
-    distances = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1])
-    faded = (samples * np.minimum(distances / _FADE_SAMPLES, 1)).astype(np.float32)
-    if not faded.any():
-        raise AudioError("nothing is stimulated, so there is no sound; check the map's level")
-    return faded / np.float32(rms(faded))
-
-
-@functools.lru_cache(maxsize=256)
-def _read_token(path: Path, _fingerprint: str) -> Floats:
-    samples = read_audio(path).samples
-    if not samples.any():
-        raise AudioError("the recording is silent")
-    return samples

@@ -1,38 +1,12 @@
 // The server holds all state. This page shows its current trial, and moves on only once an answer is stored.
-const $ = (id) => document.getElementById(id);
-const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+import { $, Refusal, loadWording, report, request, say, sleep } from "./common.js";
+import { buildForm } from "./forms.js";
+
+const NOT_CURRENT = 409;
 const clicked = (button) => new Promise((resolve) => (button.onclick = resolve));
 
-let token = "";
 let audio;
-let choose = null; // Set only while an answer is awaited.
-
-class Refusal extends Error {}
-
-function report(problem) {
-  $("problem").textContent = problem;
-  $("problem").hidden = !problem;
-}
-
-// Keeps trying while the server is away. Sending an answer twice is harmless.
-async function request(path, body) {
-  const headers = { "X-Participant": token, "Content-Type": "application/json" };
-  for (;;) {
-    try {
-      const response = await fetch(`api/${path}`, { headers, method: body ? "POST" : "GET", body: JSON.stringify(body) });
-      if (response.status >= 500) throw new Error(response.statusText);
-      const isSound = response.headers.get("Content-Type") === "audio/wav";
-      const content = await (isSound ? response.arrayBuffer() : response.json());
-      if (!response.ok) throw new Refusal(content.detail);
-      report("");
-      return content;
-    } catch (error) {
-      if (error instanceof Refusal) throw error;
-      report("The test's server does not answer. Nothing is lost. Please tell the experimenter; this page keeps trying.");
-      await sleep(1);
-    }
-  }
-}
+let form = null;
 
 function show(id) {
   if (!$(id).hidden) return;
@@ -46,34 +20,44 @@ async function loadSound(path) {
   return audio.decodeAudioData(await request(path));
 }
 
-function play(buffer) {
+// `meanwhile` gets the seconds that have sounded, and null at the end.
+async function play(buffer, duration_s = buffer.duration, meanwhile = () => {}) {
   const source = new AudioBufferSourceNode(audio, { buffer });
+  const heardFrom = audio.currentTime + (audio.outputLatency ?? 0);
   source.connect(audio.destination);
-  source.start();
-  return new Promise((resolve) => (source.onended = resolve));
+  source.start(0, 0, duration_s);
+  const timer = setInterval(() => meanwhile(Math.max(audio.currentTime - heardFrom, 0)), 20);
+  await new Promise((resolve) => (source.onended = resolve));
+  clearInterval(timer);
+  meanwhile(null);
 }
+
+const withoutPadding_s = (buffer) => (buffer.getChannelData(0).findLastIndex((sample) => Math.abs(sample) > 1e-5) + 1) / buffer.sampleRate;
 
 async function signIn() {
   // Kept for this tab only, so that a reload goes on and other tabs are free for other people.
   let code = sessionStorage.getItem("code");
   for (;; code = null) {
     if (code === null) {
-      $("code").focus();
+      show("sign-in");
       await new Promise((resolve) => ($("sign-in").onsubmit = (event) => resolve(event.preventDefault())));
       code = $("code").value;
     }
-    $("preparing").textContent = "Preparing your sounds…";
     try {
       const state = await request("sign-in", { code });
-      token = state.token;
       sessionStorage.setItem("code", code);
-      $("who").textContent = `Participant ${state.code}`;
+      $("who").textContent = say("participant", state);
+      $("not-you").hidden = false;
       return state;
     } catch (refusal) {
-      $("preparing").textContent = "";
       report(refusal.message);
     }
   }
+}
+
+function signOut() {
+  sessionStorage.removeItem("code");
+  location.reload();
 }
 
 async function checkVolume() {
@@ -88,7 +72,7 @@ async function checkVolume() {
   await playing;
 }
 
-async function message(heading, text, button) {
+async function message(heading, text, button = say("go_on")) {
   $("message-heading").textContent = heading;
   $("message-text").textContent = text;
   $("go-on").textContent = button;
@@ -96,106 +80,112 @@ async function message(heading, text, button) {
   await clicked($("go-on"));
 }
 
+const phase = (state) => say(state.is_training ? "practice" : "test");
+
 function instruct(state) {
-  const times = state.plays === 1 ? "once" : `${state.plays} times`;
-  const feedback = state.is_training ? "You will see the right answer each time." : "You will not see the right answers.";
-  return message(
-    `${state.is_training ? "Practice" : "Test"}: ${state.block}`,
-    `Each sound plays ${times}. Then click what you heard, or press the key shown on its button. Guess if you are unsure. ${feedback}`,
-    "Start",
-  );
+  const { type, plays } = state.form;
+  const keys = [
+    plays === 1 ? "plays_once" : "plays_often",
+    `how_${type}`,
+    ...(matchMedia("(pointer: coarse)").matches ? [] : [`keys_${type}`]),
+    state.has_feedback ? "with_feedback" : "without_feedback",
+  ];
+  return message(`${phase(state)}: ${state.block}`, keys.map((key) => say(key, { count: plays })).join(" "), say("start"));
 }
 
 function showTrial(state) {
-  const sitting = state.sittings > 1 ? ` · sitting ${state.sitting} of ${state.sittings}` : "";
-  const count = `${state.done_in_sitting + 1} of ${state.trials_in_sitting}`;
-  $("progress-text").textContent = `${state.is_training ? "Practice" : "Test"} · ${count}${sitting}`;
-  Object.assign($("progress"), { max: state.trials_in_sitting, value: state.done_in_sitting });
-  $("question").textContent = state.question;
-  // The buttons stay from trial to trial, so that keyboard focus does too.
-  if ($("choices").dataset.block !== state.block) {
-    $("choices").dataset.block = state.block;
-    $("choices").replaceChildren(...state.labels.map((label, index) => answerButton(label, state.keys[index], index)));
-  }
-  for (const button of $("choices").children) button.className = "";
-  allowAnswers(null);
+  const { done, total, share } = state.progress;
+  const parts = [phase(state), say(total ? "trial_of" : "trial_number", { number: done + 1, total })];
+  if (state.sittings > 1) parts.push(say("sitting_of", { number: state.sitting, total: state.sittings }));
+  $("progress-text").textContent = parts.join(" · ");
+  $("progress").value = share;
+  $("question").textContent = state.question ?? say(`question_${state.form.type}`);
+  // The form stays from trial to trial, so that keyboard focus does too.
+  if (JSON.stringify(form?.description) !== JSON.stringify(state.form)) form = buildForm(state.form);
+  form.clear();
   show("trial");
+  form.fit();
+  form.focus();
 }
 
-function answerButton(label, key, index) {
-  const button = Object.assign(document.createElement("button"), { ariaKeyShortcuts: key, onclick: () => choose?.(index) });
-  const text = Object.assign(document.createElement("bdi"), { textContent: label });
-  button.append(text, Object.assign(document.createElement("kbd"), { textContent: key.toUpperCase(), ariaHidden: "true" }));
-  return button;
-}
-
-function allowAnswers(handler) {
-  choose = handler;
-  for (const button of $("choices").children) button.ariaDisabled = String(!handler);
+async function present({ trial, form: { plays, pause_s, is_padded } }) {
+  const [sound] = await Promise.all([loadSound(`sound/${trial}`), sleep(pause_s)]);
+  for (let number = 1; number <= plays; number++) {
+    if (plays > 1) $("status").textContent = say("listen_of", { number, total: plays });
+    if (number > 1) await sleep(pause_s);
+    await play(sound, is_padded ? withoutPadding_s(sound) : sound.duration, (seconds) => form.playing(seconds));
+  }
 }
 
 async function runTrial(state) {
   // The status is not read aloud while sounds play, since a screen reader would talk over them.
-  Object.assign($("status"), { ariaLive: "off", textContent: "Listen…" });
+  Object.assign($("status"), { ariaLive: "off", textContent: say("listen") });
   showTrial(state);
-  const sound = await loadSound(`sound/${state.trial}`);
-  for (let count = 1; count <= state.plays; count++) {
-    if (state.plays > 1) $("status").textContent = `Listen… ${count} of ${state.plays}`;
-    await sleep(state.pause_s);
-    await play(sound);
-  }
-  Object.assign($("status"), { ariaLive: "polite", textContent: "Your answer?" });
+  if (!state.is_spent) await present(state);
+  Object.assign($("status"), { ariaLive: "polite", textContent: say(state.is_spent ? "from_memory" : "your_answer") });
   const askedAt = performance.now();
-  const choice = await new Promise(allowAnswers);
+  const response = await new Promise((resolve) => form.allow(resolve));
   const response_time_ms = Math.round(performance.now() - askedAt);
-  allowAnswers(null);
-  const buttons = $("choices").children;
-  buttons[choice].className = "chosen";
-  const next = await request("answer", { trial: state.trial, choice, response_time_ms });
-  if (next.right_choice === null) {
-    await sleep(0.15);
-  } else {
-    buttons[choice].className = "wrong";
-    buttons[next.right_choice].className = "right";
-    $("status").textContent = choice === next.right_choice ? "Right." : `It was “${state.labels[next.right_choice]}”.`;
-    await sleep(1.2);
+  form.allow(null);
+  const [next] = await Promise.all([request("answer", { trial: state.trial, response, response_time_ms }), sleep(0.1)]);
+  if (!next.has_counted) await message(say("not_counted_heading"), say("elsewhere_text"));
+  if (next.feedback) {
+    const { label, was_right } = next.feedback;
+    form.reveal(next.feedback);
+    $("status").textContent = was_right ? say("right") : say("it_was", { answer: label });
+    await sleep(was_right ? 1.2 : Math.max(1.2, label.length / 12));
   }
   return next;
 }
 
+// Another window may have gone on with the same code, while this one waited.
+async function runTrialOrCatchUp(state) {
+  try {
+    return await runTrial(state);
+  } catch (error) {
+    if (!(error instanceof Refusal && error.status === NOT_CURRENT)) throw error;
+    await message(say("elsewhere_heading"), say("elsewhere_text"));
+    return request("sign-in", { code: state.code });
+  }
+}
+
 async function runTest(state) {
-  if (!state.finished) await checkVolume();
+  const hadFinished = state.finished;
+  if (!hadFinished) await checkVolume();
   for (let isFirst = true; !state.finished; isFirst = false) {
     const wantsPause = $("pause").ariaPressed === "true";
     $("pause").ariaPressed = "false";
     if (!isFirst && state.starts_sitting) {
       sessionStorage.removeItem("code");
-      await message(
-        `Sitting ${state.sitting - 1} of ${state.sittings} is done`,
-        "Your answers are saved. Come back with the same code for the next one.",
-        "Start the next sitting now",
-      );
+      await message(say("sitting_heading", { number: state.sitting - 1, total: state.sittings }), say("sitting_text"), say("next_sitting"));
       sessionStorage.setItem("code", state.code);
       await checkVolume();
     } else if (!isFirst && (state.break_before || wantsPause)) {
-      await message("Take a break", "Rest your ears for as long as you like. Your answers are saved.", "Go on");
+      await message(say("break_heading"), say("break_text"));
     }
     if (isFirst || state.starts_part || state.starts_sitting) await instruct(state);
-    state = await runTrial(state);
+    state = await runTrialOrCatchUp(state);
   }
   sessionStorage.removeItem("code");
+  $("finished-heading").textContent = say(hadFinished ? "already_heading" : "finished_heading");
+  $("finished-text").textContent = say(hadFinished ? "already_text" : "finished_text", state);
   show("finished");
 }
 
+$("not-you").onclick = $("other-code").onclick = signOut;
 $("pause").onclick = () => ($("pause").ariaPressed = String($("pause").ariaPressed !== "true"));
+new ResizeObserver(() => $("trial").hidden || form.fit()).observe($("answer"));
 document.addEventListener("keydown", (event) => {
   if ($("trial").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.repeat) return event.preventDefault();
-  if (event.key === "Escape") return $("pause").click();
-  // On a layout without Latin letters, the key's position counts.
-  const key = /^[a-z0-9]$/i.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "");
-  [...$("choices").children].find((button) => button.ariaKeyShortcuts === key.toLowerCase())?.click();
+  const isEditing = event.target instanceof HTMLInputElement && event.key !== "Enter";
+  if (event.repeat && !isEditing && !event.key.startsWith("Arrow")) return event.preventDefault();
+  if (event.key === "Escape") return event.isComposing || $("pause").click();
+  // On a layout without Latin letters or plain digits, the key's position counts.
+  const key = /^[a-z0-9]+$/i.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "");
+  form.key(key.toLowerCase(), event);
 });
 
-request("title").then(({ title }) => (document.title = $("title").textContent = title));
-signIn().then(runTest).catch((error) => report(`The test stopped: ${error.message}. Reload the page to go on.`));
+await loadWording();
+signIn()
+  .then(runTest)
+  .catch((error) => report(say("stopped", { reason: error.message })));

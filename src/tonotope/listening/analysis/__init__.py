@@ -1,0 +1,1 @@
+"""From stored answers to tables, figures and the report."""

@@ -1,0 +1,92 @@
+"""Means over listeners and paired differences, with 95% intervals."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import scipy.stats
+
+from tonotope.metrics.statistics import student_mean
+
+_Z = 1.959964
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    def within(self, lowest: float, highest: float) -> "Estimate":
+        return Estimate(self.mean, max(self.low, lowest), min(self.high, highest))
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Of independent estimates, whose intervals may be lopsided (Newcombe's method)."""
+        mean = self.mean - other.mean
+        below = math.hypot(self.mean - self.low, other.high - other.mean)
+        return Estimate(mean, mean - below, mean + math.hypot(self.high - self.mean, other.mean - other.low))
+
+
+class Measures(ABC):
+    """One value for each listener. Subclasses know how far chance alone moves them."""
+
+    values: Mapping[str, float]
+
+    @abstractmethod
+    def of_trials(self, codes: Sequence[str]) -> Estimate:
+        """The mean of just these listeners, as uncertain as their trials leave it."""
+
+    def mean(self) -> Estimate | None:
+        return _over_listeners(self.values.values(), self.of_trials(list(self.values))) if self.values else None
+
+
+class Comparison(NamedTuple):
+    """The second minus the first."""
+
+    first: str
+    second: str
+    listeners: int
+    difference: Estimate
+    p: float | None
+    p_holm: float | None = None
+
+
+def wilson(share: float, count: float) -> Estimate:
+    centre, scale = share + _Z**2 / (2 * count), 1 + _Z**2 / count
+    margin = _Z * math.sqrt(share * (1 - share) / count + (_Z / (2 * count)) ** 2)
+    return Estimate(share, (centre - margin) / scale, (centre + margin) / scale)
+
+
+def paired_comparisons(conditions: Mapping[str, Measures]) -> list[Comparison]:
+    """Each pair, by a paired t-test over the listeners who have a value in both."""
+    comparisons = []
+    for (first, before), (second, after) in combinations(conditions.items(), 2):
+        if codes := [code for code in before.values if code in after.values]:
+            differences = [after.values[code] - before.values[code] for code in codes]
+            # Without any spread, there is nothing to test against.
+            p_value = float(scipy.stats.ttest_1samp(differences, 0).pvalue) if np.ptp(differences) > 1e-9 else None
+            estimate = _over_listeners(differences, after.of_trials(codes).minus(before.of_trials(codes)))
+            comparisons.append(Comparison(first, second, len(codes), estimate, p_value))
+    return comparisons
+
+
+def with_holm(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    adjusted = iter(holm([row.p for row in comparisons if row.p is not None]))
+    return [row if row.p is None else row._replace(p_holm=next(adjusted)) for row in comparisons]
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's correction for testing them all."""
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
+    return [float(min(p, 1)) for p in adjusted]
+
+
+def _over_listeners(values: Iterable[float], of_trials: Estimate) -> Estimate:
+    """Student's interval, but never narrower than the trials allow: a few listeners can agree by luck."""
+    _, low, high = student_mean(list(values))
+    if low is None or high is None:
+        return of_trials
+    return Estimate(of_trials.mean, min(low, of_trials.low), max(high, of_trials.high))

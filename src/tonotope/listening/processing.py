@@ -1,0 +1,85 @@
+"""What a condition does to a sound: a chain, a channel vocoder, or nothing."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic_core import to_json
+
+from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
+from tonotope.codecs.link import Link
+from tonotope.errors import AudioError, naming
+from tonotope.listening.design import ConditionKeys
+from tonotope.maps import Map, load_map
+from tonotope.pipeline.chain import Chain
+from tonotope.scenes.scene import rms
+from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
+from tonotope.vocoders.settings import Vocoder
+
+_FADE_SAMPLES = 320
+# Stored fingerprints hold a map's changed keys in this order, and any others after them.
+_KEY_ORDER = (
+    "strategy", "rate_hz", "maxima", "envelope", "band_edges_hz", "base_level", "saturation_level", "q", "low_hz",
+    "high_hz", "preemphasis_hz", "envelope_cutoff_hz", "contrast", "level", "input_gain_db", "microphone", "agc",
+    "gain_db", "band_gains_db", "electrodes", "threshold_levels", "comfort_levels", "volume", "phase_width_us",
+    "phase_gap_us",
+)  # fmt: skip
+
+
+class Processor:
+    def __init__(self, condition: ConditionKeys, folder: Path, format_version: int) -> None:
+        self._vocoder, self._chain = condition.channel_vocoder, None
+        # What the sound depends on that the experiment file only names: a map and weights
+        self.outside_parts: list[str] | None = None
+        self._own_level: str | float = "none"
+        with naming(f"the condition {condition.name!r}"):
+            if self._vocoder:
+                self._vocoder.check_rate(SAMPLE_RATE_HZ)
+            elif not condition.unprocessed:
+                map = load_map(condition.map and _located(condition.map, folder), condition.strategy)
+                map_text = _map_text(map)
+                if format_version == 1:
+                    # Its listeners have heard sounds levelled by their plain peak or RMS, clicks and all.
+                    map, self._own_level = map.replace(level="none"), map.front_end.level
+                self._chain = _chain(condition, map, folder, format_version)
+                self._chain.check()
+                self.outside_parts = [map_text, *self._chain.weights_hashes()]
+
+    def process(self, samples: Floats, rng: np.random.Generator) -> Floats:
+        """From a peak of 1 to an RMS of 1. `rng` seeds lost packets and carrier noise."""
+        samples, seed = samples / np.abs(samples).max(), int(rng.integers(1 << 31))
+        if not isinstance(self._own_level, str):
+            samples *= 10 ** ((self._own_level - FULL_SCALE_SINE_DB_SPL) / 20) / (2**0.5 * rms(samples))
+        if self._chain:
+            samples = self._chain.reseeded(seed).process(Audio(samples), limit=False).samples
+        elif self._vocoder:
+            samples = self._vocoder.replace(seed=self._vocoder.seed + seed).process(Audio(samples)).samples
+        return faded_to_unit_rms(samples)
+
+
+def faded_to_unit_rms(samples: Floats) -> Floats:
+    distances = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1])
+    faded = (samples * np.minimum(distances / _FADE_SAMPLES, 1)).astype(np.float32)
+    if not faded.any():
+        raise AudioError("nothing is stimulated, so there is no sound; check the map's level")
+    return faded / np.float32(rms(faded))
+
+
+def _chain(condition: ConditionKeys, map: Map, folder: Path, format_version: int) -> Chain:
+    return Chain(
+        map=map,
+        denoise=_located(condition.denoise, folder) if isinstance(condition.denoise, str) else condition.denoise,
+        denoise_limit_db=condition.denoise_limit_db,
+        codec=condition.codec and _located(condition.codec, folder),
+        link=Link.from_flat(dict(condition)),
+        vocoder=Vocoder.from_flat(dict(condition)),
+        format_version=format_version,
+    )
+
+
+def _located(source: str, folder: Path) -> str:
+    return str(folder / source) if (folder / source).is_file() else source
+
+
+def _map_text(map: Map) -> str:
+    keys = map.changed_keys()
+    return to_json({key: keys[key] for key in _KEY_ORDER if key in keys} | dict(sorted(keys.items()))).decode()
