@@ -1,4 +1,5 @@
 import os
+import shlex
 from pathlib import Path
 
 import h5py
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from helpers import SAMPLE
+from helpers import SAMPLE, cli
 
 import tonotope as tt
 
@@ -77,3 +78,10 @@ def corpus(tmp_path_factory, speech, write_sofa):
     for name in ("anechoic", "office", "cafeteria"):
         write_sofa(root / "hrir" / f"{name}.sofa")
     return root
+
+
+@pytest.fixture
+def train(corpus, tmp_path):
+    cli("scenes", "--data", corpus, "--split", "dev", "--count", 2, "--list-only", "-o", tmp_path)
+    common = ["--data", corpus, "--dev-scenes", tmp_path / "scenes.csv", "-o", tmp_path / "run", "--json"]
+    return lambda command: cli("train", *shlex.split(command), *common).json

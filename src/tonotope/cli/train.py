@@ -1,12 +1,13 @@
 """Training models, and searching for their settings."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from tonotope.cli.options import AsJson, MapSource, Output, Scheduler, Seed, Workers, split_list
+from tonotope.cli.options import AsJson, MapSource, Output, Overwrite, Scheduler, Seed, Workers, split_list
 from tonotope.cli.printing import print_json, print_table, say
 from tonotope.cli.scenes import CorpusOptions
 from tonotope.errors import TonotopeError, naming
@@ -23,7 +24,7 @@ def train(
             "Autoencoder codecs that are named together share one network.",
         ),
     ] = None,
-    recipe: Annotated[str | None, Option(metavar="default|paper", help="For the autoencoder.")] = None,
+    recipe: Annotated[str | None, Option(metavar="default|paper|literal", help="For the autoencoder.")] = None,
     map: MapSource = None,
     hidden: Annotated[str | None, Option(metavar="N,N", help="Hidden layer sizes.")] = None,
     latents: Annotated[int | None, Option(help="The autoencoder's latent size.")] = None,
@@ -35,15 +36,19 @@ def train(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; docs/training.md lists them.")
     ] = None,
     dev_scenes: Annotated[Path | None, Option(metavar="LIST", help="By default, drawn from dev speech.")] = None,
+    experiment: Annotated[
+        Path | None, Option(metavar="DIR", help="For cisf: learn from this listening experiment, not a corpus.")
+    ] = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Train codecs, a denoiser or CISF's network. Run it again to resume."""
     from tonotope.maps import load_map
     from tonotope.plumbing.files import read_toml
-    from tonotope.scenes.scene import read_scenes
+    from tonotope.plumbing.outputs import Outputs
     from tonotope.training.settings import parse_name
-    from tonotope.training.train import train_models
+    from tonotope.training.train import output_paths, train_cisf_on_tokens, train_models
 
     names = [parse_name(name) for name in dict.fromkeys(models or ["vq-dae-15"])]
     is_cisf = names[0].family == "cisf"
@@ -54,12 +59,24 @@ def train(
         chosen = read_toml(settings) if settings else {}
     chosen |= {key: value for key, value in flags.items() if value is not None} | dict(_parse_changes(changes or []))
 
+    if experiment and [name.family for name in names] != ["cisf"]:
+        raise TonotopeError("only cisf can learn from --experiment; write `tonotope train cisf --experiment DIR`")
+    if experiment and (dev_scenes or corpus.speech or corpus.noise or corpus.rooms):
+        raise TonotopeError("--experiment brings its own speech and noise; leave out the corpus's")
+
+    chosen_map = load_map(map, "cisf" if is_cisf else None)
     curve: list[dict[str, Any]] = []
-    for path, curve in train_models(  # noqa: B007
-        names, chosen, corpus.open(), load_map(map, "cisf" if is_cisf else None), output, seed,
-        read_scenes(dev_scenes) if dev_scenes else None, map,
-    ):  # fmt: skip
-        say(f"wrote {path}")
+    with Outputs("train", overwrite, [settings, dev_scenes]).writing(output_paths(names, output)):
+        saved: Iterable[tuple[Path, list[dict[str, Any]]]]
+        if experiment:
+            from tonotope.listening.training_tokens import training_tokens
+
+            saved = [train_cisf_on_tokens(chosen, training_tokens(experiment), chosen_map, output, seed, map)]
+        else:
+            dev = corpus.read_list(dev_scenes) if dev_scenes else None
+            saved = train_models(names, chosen, corpus.open(), chosen_map, output, seed, dev, map)
+        for path, curve in saved:  # noqa: B007
+            say(f"wrote {path}")
     (print_json if as_json else print_table)(list({point["stage"]: point for point in curve}.values()))
 
 
@@ -67,25 +84,29 @@ def search(
     output: Output,
     corpus: CorpusOptions,
     latents: Annotated[int, Option(min=1, max=64)] = 5,
-    trials: Annotated[int, Option(min=1, max=2000)] = 60,
-    epochs: Annotated[int, Option(min=0, help="Of Eq. 1, in each trial.")] = 500,
-    steps: Annotated[int, Option(min=0, help="Of Kiefer-Wolfowitz, in each trial.")] = 100,
+    trials: Annotated[int, Option(min=1, max=2000)] = 150,
+    files: Annotated[int, Option(help="How many training scenes.")] = 100,
+    epochs: Annotated[int, Option(min=0, help="Of Eq. 1, in each trial.")] = 6,
+    steps: Annotated[int, Option(min=0, help="Of Kiefer-Wolfowitz, in each trial.")] = 3,
     map: MapSource = None,
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Search the autoencoder's settings by Bayesian optimisation, for `train --settings`. Run it again to resume."""
     from tonotope.maps import load_map
+    from tonotope.plumbing.outputs import Outputs
     from tonotope.plumbing.tasks import Cluster
-    from tonotope.training.dae.search import run_search
+    from tonotope.training.dae.search import BEST_FILE, TRIALS_FILE, run_search
     from tonotope.training.settings import DaeSettings
 
-    base = DaeSettings(latents=latents, epochs=epochs, steps=steps)
-    best = run_search(corpus.open(), load_map(map), base, trials, seed, output, Cluster(workers, scheduler))
+    base = DaeSettings(latents=latents, files=files, epochs=epochs, steps=steps)
+    with Outputs("search", overwrite).writing([output / TRIALS_FILE, output / BEST_FILE]):
+        best = run_search(corpus.open(), load_map(map), base, trials, seed, output, Cluster(workers, scheduler))
     print_json(best) if as_json else print_table([best])
-    say(f"wrote {output / 'best.toml'}")
+    say(f"wrote {output / BEST_FILE}")
 
 
 def _parse_changes(changes: list[str]) -> list[tuple[str, Any]]:

@@ -24,9 +24,9 @@ VARIED_SAMPLES = 4 * SAMPLE_RATE_HZ
 _CROWD_NOISES = ("babble", "restaurant", "cafeteria")
 
 
-def paper_mixtures(corpus: Corpus, count: int, seed: int) -> Iterator[Mixture]:
+def paper_mixtures(corpus: Corpus, count: int, seed: int, split: str = "train") -> Iterator[Mixture]:
     """The paper's training conditions, balanced, on the loudest 3 s of each recording."""
-    for scene in draw_scenes(corpus, "train", count, seed):
+    for scene in draw_scenes(corpus, split, count, seed):
         speech = read_audio(corpus.root / scene.speech).samples
         yield scorable(render(scene, corpus.root, _loudest_part(speech, _PAPER_FILE_SAMPLES)), scene)
 

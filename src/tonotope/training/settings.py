@@ -22,17 +22,17 @@ class ModelName(NamedTuple):
 
 
 class DaeSettings(Settings):
-    """The defaults are the paper's: its Table II and section II-H."""
+    """The defaults are the paper's Table II and section II-H, but for what `DAE_RECIPES["literal"]` has."""
 
-    recipe: Literal["default", "paper"] = "paper"
+    recipe: Literal["default", "paper", "literal"] = "paper"
     hidden: tuple[Size, ...] = (30, 14)
     latents: Size = 5
-    off_input: float = Field(-1.0, ge=-1, lt=0)
+    off_input: float = Field(-0.3, ge=-1, lt=0)
     files: Count = 100
     # Eq. 1 under Adam
     epochs: Steps = 500
     batch_size: Count = 128
-    alpha: float = Field(0.46834, gt=0, lt=1)
+    alpha: float = Field(0.03, gt=0, lt=1)
     learning_rate: Rate = 0.0016
     # The differentiable VSTOI on varied mixtures, which the paper does not have
     vstoi_steps: Steps = 0
@@ -41,13 +41,17 @@ class DaeSettings(Settings):
     steps: Steps = 7000
     kw_stability: float = Field(11337, ge=0)  # the paper's A
     kw_perturbation: Rate = 0.0129  # the paper's c
+    # The files are dealt among this many random directions in each step.
+    kw_directions: Count = 100
+    kw_even_axes: bool = True
 
 
-# Table II's steps are large enough to undo the earlier stages, so Kiefer-Wolfowitz only polishes here.
-DEFAULT_DAE_RECIPE: dict[str, Any] = {
-    "recipe": "default", "off_input": -0.1, "epochs": 20, "vstoi_steps": 8000,
-    "steps": 200, "kw_stability": 1e9, "kw_perturbation": 0.001,
-}  # fmt: skip
+# What each recipe changes
+DAE_RECIPES: dict[str, dict[str, Any]] = {
+    "default": {"off_input": -0.1, "alpha": 0.46834, "epochs": 20, "vstoi_steps": 8000, "steps": 0},
+    "paper": {},
+    "literal": {"off_input": -1.0, "alpha": 0.46834, "kw_directions": 1, "kw_even_axes": False},
+}
 
 
 class StreamSettings(Settings):
@@ -95,7 +99,9 @@ class CisfSettings(Settings):
     files: Count = 180
     # Squared error is largest at low SNR, so high ones must come more often for the network to spare them.
     snrs_db: tuple[float, ...] = Field((0, 5, 10, 10, 15, 15), min_length=1)
-    learning_rate: Rate = 0.03
+    # The network sees its normalised inputs to this power. Its targets stay plain amplitudes.
+    input_exponent: Rate = 0.5
+    learning_rate: Rate = 0.02
     # The three stopping rules
     epochs: int = Field(700, ge=1)
     min_gradient: float = Field(1e-6, ge=0)
@@ -136,7 +142,8 @@ def settings_for(names: list[ModelName], changes: dict[str, Any]) -> Settings:
         if changes.get("recipe") == "default" or (kind is CisfSettings and changes.get("recipe") == "paper"):
             changes = {key: value for key, value in changes.items() if key != "recipe"}
         return kind(**changes)
-    settings = DaeSettings(**({} if changes.get("recipe") == "paper" else DEFAULT_DAE_RECIPE) | changes)
+    changes = {"recipe": "default"} | changes
+    settings = DaeSettings(**DAE_RECIPES.get(str(changes["recipe"]), {}) | changes)
     for name in names:
         if name.family != "vq-dae" and (name.bits % settings.latents or name.bits > 12 * settings.latents):
             raise ModelError(f"{name}: the bits must be a multiple of the {settings.latents} latents, at most 12 each")

@@ -1,6 +1,6 @@
 """Training CISF's time-delay network as Tochetto et al. do: squared error against the clean amplitudes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import cycle, pairwise
 from typing import Any, NamedTuple
 
@@ -9,21 +9,25 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from pydantic import JsonValue
 
 from tonotope.audio import Floats
+from tonotope.maps import Map
 from tonotope.metrics.envelope_snr import envelope_snr_db
 from tonotope.models.model import Model
 from tonotope.scenes.scene import Mixture, mix
 from tonotope.strategies.level import level_gain_db
 from tonotope.strategies.named import CIS
-from tonotope.strategies.time_delay import FAMILY, LAYER_SPANS, TimeDelayNetwork
+from tonotope.strategies.time_delay import FAMILY, LAYER_SPANS, TimeDelayNetwork, normalised
 from tonotope.training.job import Job
 from tonotope.training.mixtures import babble_pairs
-from tonotope.training.networks import Parameters, affine, new_layer, sigmoid
-from tonotope.training.run import Scores
+from tonotope.training.networks import Learner, Parameters, affine, new_layer, sigmoid
+from tonotope.training.run import Run, Scores
 from tonotope.training.settings import CisfSettings, ModelName
 
-_DEV_SNRS_DB, _DEV_FILES, _BATCH_FILES = (0, 5, 10), 16, 4
+_DEV_SNRS_DB, _DEV_FILES, _BATCH_FILES = (0, 5, 10), 16, 2
+# Equally long speech and noise
+Pair = tuple[Floats, Floats]
 
 
 class _State(NamedTuple):
@@ -45,25 +49,41 @@ def forward(parameters: Parameters, values: Array) -> Array:
 
 
 def train(job: Job, _: list[ModelName], settings: CisfSettings) -> Iterator[Model]:
-    # Band gains come after the network when it runs.
-    cis = CIS(job.map, gain_db=0, band_gains_db=None)
+    def pairs(split: str, count: int) -> list[Pair]:
+        return babble_pairs(job.corpus, split, count, job.run.rng(split))
 
-    def amplitudes(mixture: Mixture) -> tuple[Floats, Floats]:
+    yield fit(pairs, mix, settings, job.map, job.run, job.model)
+
+
+def fit(
+    pairs: Callable[[str, int], list[Pair]],
+    mixed: Callable[[Floats, Floats, float], Mixture],
+    settings: CisfSettings,
+    map: Map,
+    run: Run,
+    as_model: Callable[[str, str, dict[str, JsonValue], Parameters], Model],
+) -> Model:
+    """`pairs` draws so many for "train" or "dev", and `mixed` puts a pair at an SNR."""
+    # Band gains come after the network when it runs.
+    cis = CIS(map, gain_db=0, band_gains_db=None)
+
+    def amplitudes(pair: Pair, snr_db: float) -> tuple[Floats, Floats]:
+        mixture = mixed(*pair, snr_db)
         level_db = level_gain_db(mixture.noisy.samples, cis.map)
         return cis.envelopes(mixture.noisy, level_db), cis.envelopes(mixture.clean, level_db)
 
-    pairs = babble_pairs(job.corpus, "train", settings.files, job.run.rng("train"))
-    noisy, clean = np.array(
-        [amplitudes(mix(*pair, snr)) for pair, snr in zip(pairs, cycle(settings.snrs_db))]
-    ).swapaxes(0, 1)
-    pairs = babble_pairs(job.corpus, "dev", _DEV_FILES, job.run.rng("dev"))
-    dev = {snr_db: [amplitudes(mix(*pair, snr_db)) for pair in pairs] for snr_db in _DEV_SNRS_DB}
-    scales = np.full(job.map.band_count, np.quantile(noisy, 0.9999), np.float32)
-    inputs, targets = np.minimum(noisy / scales, 1), np.minimum(clean / scales, 1)
+    conditions = zip(pairs("train", settings.files), cycle(settings.snrs_db))
+    noisy, clean = np.array([amplitudes(*condition) for condition in conditions]).swapaxes(0, 1)
+    dev_pairs = pairs("dev", _DEV_FILES)
+    dev = {snr_db: [amplitudes(pair, snr_db) for pair in dev_pairs] for snr_db in _DEV_SNRS_DB}
+    # Under one scale for all, squared error would hardly see the low bands, which pre-emphasis leaves 20 dB down.
+    scales = np.maximum(np.quantile(noisy, 0.9999, axis=(0, 1)), 1e-6).astype(np.float32)
+    inputs, targets = normalised(noisy, scales, settings.input_exponent), normalised(clean, scales)
 
     def model(parameters: Parameters) -> Model:
-        hidden: list[Any] = [len(parameters[f"layer{index}.bias"]) for index in (0, 1)]
-        return job.model("cisf", FAMILY, {"hidden": hidden}, parameters | {"scales": scales})
+        hidden: list[JsonValue] = [len(parameters[f"layer{index}.bias"]) for index in (0, 1)]
+        architecture: dict[str, JsonValue] = {"hidden": hidden, "input_exponent": settings.input_exponent}
+        return as_model("cisf", FAMILY, architecture, parameters | {"scales": scales})
 
     def evaluate(parameters: Parameters) -> Scores:
         network = model(parameters)
@@ -77,14 +97,14 @@ def train(job: Job, _: list[ModelName], settings: CisfSettings) -> Iterator[Mode
         }
         return {"envelope_snr_rise_db": float(np.mean(list(rises.values())))} | rises
 
-    candidates = [_fit(job, settings, hidden, inputs, targets, evaluate) for hidden in settings.hidden]
-    yield model(max(candidates, key=lambda parameters: evaluate(parameters)["envelope_snr_rise_db"]))
+    candidates = [_descend(run, settings, hidden, inputs, targets, evaluate) for hidden in settings.hidden]
+    return model(max(candidates, key=lambda parameters: evaluate(parameters)["envelope_snr_rise_db"]))
 
 
-def _fit(
-    job: Job, settings: CisfSettings, hidden: tuple[int, int], inputs: Floats, targets: Floats, evaluate: Any
+def _descend(
+    run: Run, settings: CisfSettings, hidden: tuple[int, int], inputs: Floats, targets: Floats, evaluate: Any
 ) -> Parameters:
-    rng = job.run.rng("weights")
+    rng = run.rng("weights")
     parameters: Parameters = {}
     for index, (before, after) in enumerate(pairwise([inputs.shape[2], *hidden, inputs.shape[2]])):
         parameters |= new_layer(f"layer{index}", LAYER_SPANS[index] * before, after, rng)
@@ -95,18 +115,17 @@ def _fit(
     optimiser = optax.adam(optax.cosine_decay_schedule(settings.learning_rate, steps), b2=0.99)
     error_and_gradients = jax.value_and_grad(lambda p, x, y: jnp.square(forward(p, x) - y).mean())
 
-    @jax.jit
-    def step(parameters: Parameters, state: Any, x: Array, y: Array) -> Any:
-        error, gradients = error_and_gradients(parameters, x, y)
-        updates, state = optimiser.update(gradients, state)
-        return optax.apply_updates(parameters, updates), state, jnp.array([error, optax.tree.norm(gradients)])
+    def step(learner: Learner, batch: tuple[Array, Array]) -> tuple[Learner, Array]:
+        error, gradients = error_and_gradients(learner[0], *batch)
+        updates, state = optimiser.update(gradients, learner[1])
+        return (optax.apply_updates(learner[0], updates), state), jnp.array([error, optax.tree.norm(gradients)])
+
+    all_steps = jax.jit(lambda learner, batches: jax.lax.scan(step, learner, batches))
 
     def epoch(state: _State, _: int, rng: np.random.Generator) -> tuple[_State, float]:
-        parameters, optimiser_state, measures = state.parameters, state.optimiser, []
-        for rows in rng.permutation(len(inputs))[: len(inputs) // batch_files * batch_files].reshape(-1, batch_files):
-            parameters, optimiser_state, measure = step(parameters, optimiser_state, inputs[rows], targets[rows])
-            measures.append(measure)
-        error, gradient_norm = np.mean(measures, axis=0)
+        rows = rng.permutation(len(inputs))[: len(inputs) // batch_files * batch_files].reshape(-1, batch_files)
+        (parameters, optimiser_state), measures = all_steps(state[:2], (inputs[rows], targets[rows]))
+        error, gradient_norm = np.asarray(measures).mean(axis=0)
         state = _State(parameters, optimiser_state, error, gradient_norm, *state[4:])
         if (
             settings.generalisation_peak
@@ -115,7 +134,7 @@ def _fit(
             state = state._replace(best_parameters=parameters, best_rise_db=rise_db)
         return state, float(error)
 
-    state = job.run.stage(
+    state = run.stage(
         f"cisf-{hidden[0]}-{hidden[1]}",
         settings.epochs,
         _State(parameters, optimiser.init(parameters), np.inf, np.inf, parameters, -np.inf),

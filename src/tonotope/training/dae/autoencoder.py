@@ -1,7 +1,6 @@
 """Training the deep autoencoder: Eq. 1, optionally the differentiable VSTOI, then Kiefer-Wolfowitz."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 
 import jax
@@ -10,15 +9,14 @@ import numpy as np
 import optax
 from jax import Array
 
-from tonotope.codecs.autoencoder import Autoencoder
 from tonotope.maps import Map
-from tonotope.training.dae.kiefer_wolfowitz import Weights, kiefer_wolfowitz_step
-from tonotope.training.examples import Example, Excerpts, score_coding
+from tonotope.training.dae.climb import Unquantised, climb
+from tonotope.training.dae.kiefer_wolfowitz import Layers
+from tonotope.training.examples import Example, Excerpts
 from tonotope.training.networks import (
     Learner,
     Parameters,
     affine,
-    as_weights,
     descent_step,
     loudness_error,
     new_layer,
@@ -50,76 +48,94 @@ def weighted_error(outputs: Array, magnitudes: Array, alpha: float) -> Array:
     return jnp.where(magnitudes >= 0, (1 - alpha) * envelope_error, alpha * selection_error).mean()
 
 
-@dataclass
+def reconstruct(parameters: Parameters, magnitudes: Array, off_input: float, noise: Array | None = None) -> Array:
+    depth = len(parameters) // 4
+    latents = forward(parameters, jnp.maximum(magnitudes, off_input), 0, depth)
+    if noise is not None:
+        latents += noise * jnp.sqrt(latents.var(axis=(0, 1)).mean() + 1e-12)
+    return forward(parameters, latents, depth, 2 * depth)
+
+
+def as_layers(parameters: Parameters) -> Layers:
+    return [
+        np.vstack([parameters[f"layer{i}.weights"], parameters[f"layer{i}.bias"]]) for i in range(len(parameters) // 2)
+    ]
+
+
+def as_parameters(layers: Layers) -> Parameters:
+    return {
+        f"layer{index}.{part}": values
+        for index, layer in enumerate(layers)
+        for part, values in (("weights", layer[:-1]), ("bias", layer[-1]))
+    }
+
+
+def _resized(parameters: Parameters, sizes: list[int]) -> Parameters:
+    """With neurons cut off, or added with weights of 0. Those get no gradient, so they stay out of everything."""
+    layers = []
+    for layer, (inputs, outputs) in zip(as_layers(parameters), pairwise(sizes), strict=True):
+        rows, columns = min(inputs, len(layer) - 1), min(outputs, layer.shape[1])
+        layers.append(resized := np.zeros((inputs + 1, outputs), np.float32))
+        resized[:rows, :columns], resized[-1, :columns] = layer[:rows, :columns], layer[-1, :columns]
+    return as_parameters(layers)
+
+
+@jax.jit
+def _epoch(learner: Learner, batches: Array, off_input: float, alpha: float, rate: float) -> tuple[Learner, Array]:
+    step = descent_step(
+        optax.adam(rate), lambda p, batch: weighted_error(reconstruct(p, batch, off_input), batch, alpha)
+    )
+    return jax.lax.scan(step, learner, batches)
+
+
 class AutoencoderTrainer:
-    settings: DaeSettings
-    map: Map
-    run: Run
-    files: list[Example]
-    dev: list[Example]
+    def __init__(self, settings: DaeSettings, map: Map, run: Run, files: list[Example], dev: list[Example]) -> None:
+        self.settings, self.map, self.run = settings, map, run
+        self.training, self.dev = Unquantised(files, settings.off_input), Unquantised(dev, settings.off_input)
 
-    def train(self, varied: Callable[[], list[Example]]) -> Weights:
-        encoder_sizes = [self.map.band_count, *self.settings.hidden]
+    def train(self, varied: Callable[[], list[Example]]) -> Layers:
         rng = self.run.rng("weights")
-        weights: Weights = {}
-        for index, sizes in enumerate(pairwise([*encoder_sizes, self.settings.latents, *encoder_sizes[::-1]])):
-            weights |= new_layer(f"layer{index}", *sizes, rng)
-        weights = self._fit_weighted_error(weights)
+        parameters: Parameters = {}
+        for index, sizes in enumerate(pairwise(self._sizes())):
+            parameters |= new_layer(f"layer{index}", *sizes, rng)
+        parameters = self._fit_weighted_error(parameters)
         if self.settings.vstoi_steps:
-            weights = self._fit_differentiable_vstoi(weights, Excerpts(varied(), _EXCERPT_S))
-        return self._climb_real_vstoi(weights)
+            parameters = self._fit_differentiable_vstoi(parameters, Excerpts(varied(), _EXCERPT_S))
+        layers = as_layers(parameters)
+        return climb(layers, self.training, self.settings, self.run, self._evaluate) if self.settings.steps else layers
 
-    def autoencoder(self, weights: Weights) -> Autoencoder:
-        layers = [(weights[f"layer{i}.weights"], weights[f"layer{i}.bias"]) for i in range(len(weights) // 2)]
-        return Autoencoder(layers, self.map, self.settings.off_input)
+    def _sizes(self, hidden_multiple: int = 1) -> list[int]:
+        encoder = [self.map.band_count, *(size + -size % hidden_multiple for size in self.settings.hidden)]
+        return [*encoder, self.settings.latents, *encoder[::-1]]
 
-    def vstoi_on_files(self, weights: Weights) -> float:
-        network = self.autoencoder(weights)
-        scores = [
-            file.scorer.score_magnitudes(network.reconstruct(file.pattern.magnitudes), file.pattern.origin)
-            for file in self.files
-        ]
-        return float(np.mean(scores))
+    def _evaluate(self, layers: Layers) -> Scores:
+        return {"train_delta": self.training.delta(layers)} | self.dev.scores(layers) if self.dev.files else {}
 
-    def _evaluate(self, parameters: Parameters) -> Scores:
-        if not self.dev:
-            return {}
-        weights = as_weights(parameters)
-        network = self.autoencoder(weights)
-        uncoded = float(np.mean([file.uncoded_scores[0] for file in self.files]))
-        scores = score_coding(self.dev, lambda p: p.with_magnitudes(network.reconstruct(p.magnitudes)))
-        return {"train_delta": self.vstoi_on_files(weights) - uncoded} | scores
+    def _evaluate_learner(self, learner: Learner) -> Scores:
+        return self._evaluate(as_layers(learner[0]))
 
-    def _reconstruct(self, parameters: Parameters, magnitudes: Array, noise: Array | None = None) -> Array:
-        depth = len(self.settings.hidden) + 1
-        latents = forward(parameters, jnp.maximum(magnitudes, self.settings.off_input), 0, depth)
-        if noise is not None:
-            latents += noise * jnp.sqrt(latents.var(axis=(0, 1)).mean() + 1e-12)
-        return forward(parameters, latents, depth, 2 * depth)
-
-    def _fit_weighted_error(self, weights: Weights) -> Weights:
-        frames = np.concatenate([file.pattern.magnitudes for file in self.files])
-        batch_size = min(self.settings.batch_size, len(frames))
-        optimiser = optax.adam(self.settings.learning_rate)
-        step = descent_step(
-            optimiser, lambda p, batch: weighted_error(self._reconstruct(p, batch), batch, self.settings.alpha)
-        )
-        epoch = jax.jit(lambda learner, batches: jax.lax.scan(step, learner, batches))
+    def _fit_weighted_error(self, parameters: Parameters) -> Parameters:
+        settings = self.settings
+        frames = np.concatenate([file.pattern.magnitudes for file in self.training.files])
+        batch_size = min(settings.batch_size, len(frames))
 
         def advance(learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, float]:
             order = rng.permutation(len(frames))[: len(frames) - len(frames) % batch_size]
-            learner, losses = epoch(learner, frames[order.reshape(-1, batch_size)])
+            batches = frames[order.reshape(-1, batch_size)]
+            learner, losses = _epoch(learner, batches, settings.off_input, settings.alpha, settings.learning_rate)
             return learner, float(np.mean(np.asarray(losses)))
 
-        start = (weights, optimiser.init(weights))
-        learner = self.run.stage("weighted-error", self.settings.epochs, start, advance, self._evaluate_learner)
-        return as_weights(learner[0])
+        # Sizes that round to the same share one compiled epoch, which spares a search most of its time.
+        padded = _resized(parameters, self._sizes(hidden_multiple=16))
+        start = (padded, optax.adam(settings.learning_rate).init(padded))
+        learner = self.run.stage("weighted-error", settings.epochs, start, advance, self._evaluate_learner)
+        return _resized(learner[0], self._sizes())
 
-    def _fit_differentiable_vstoi(self, weights: Weights, excerpts: Excerpts) -> Weights:
+    def _fit_differentiable_vstoi(self, start: Parameters, excerpts: Excerpts) -> Parameters:
         vstoi = DifferentiableVstoi(excerpts.origin)
 
         def loss_of(parameters: Parameters, magnitudes: Array, targets: Targets, noise: Array) -> Array:
-            outputs = self._reconstruct(parameters, magnitudes, noise)
+            outputs = reconstruct(parameters, magnitudes, self.settings.off_input, noise)
             # The codec silences empty frames by itself.
             gate = sigmoid(soft_selection(outputs, 0, self.map.maxima, 0.03))
             gate *= magnitudes.max(-1, keepdims=True) >= 0
@@ -140,19 +156,5 @@ class AutoencoderTrainer:
             magnitudes, cleans = excerpts.draw(_EXCERPTS_PER_STEP, rng)
             return step(learner, magnitudes, vstoi.prepare(cleans), noise)
 
-        start = (weights, optimiser.init(weights))
-        return as_weights(self.run.stage("differentiable-vstoi", steps, start, advance, self._evaluate_learner)[0])
-
-    def _climb_real_vstoi(self, weights: Weights) -> Weights:
-        settings = self.settings
-
-        def advance(weights: Weights, step: int, rng: np.random.Generator) -> tuple[Weights, float]:
-            weights, score = kiefer_wolfowitz_step(
-                weights, self.vstoi_on_files, step, settings.kw_stability, settings.kw_perturbation, rng
-            )
-            return weights, -score
-
-        return self.run.stage("kiefer-wolfowitz", settings.steps, weights, advance, self._evaluate)
-
-    def _evaluate_learner(self, learner: Learner) -> Scores:
-        return self._evaluate(learner[0])
+        learner = (start, optimiser.init(start))
+        return self.run.stage("differentiable-vstoi", steps, learner, advance, self._evaluate_learner)[0]

@@ -1,11 +1,12 @@
 """Fitting codebooks and scalar levels to latents."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tonotope.audio import Floats
 from tonotope.codecs.quantisers import VectorQuantiser
 
-_K_MEANS_ROUNDS = 15
+_K_MEANS_ROUNDS = 6
 _POINTS_PER_CODEWORD = 40
 _LLOYD_MAX_ROUNDS = 500
 
@@ -13,7 +14,7 @@ _LLOYD_MAX_ROUNDS = 500
 def k_means(latents: Floats, size: int, rng: np.random.Generator) -> Floats:
     """Lloyd's algorithm. A k-d tree finds the cells, which library versions do by brute force."""
     points = rng.permutation(latents)[: max(200_000, _POINTS_PER_CODEWORD * size)]
-    codebook = np.resize(rng.permutation(np.unique(points[: 4 * size], axis=0)), (size, points.shape[1]))
+    codebook = _spread_seeds(points, size, rng)
     for _ in range(_K_MEANS_ROUNDS):
         cells = VectorQuantiser(codebook).indices(points)
         counts = np.bincount(cells, minlength=size)
@@ -23,6 +24,19 @@ def k_means(latents: Floats, size: int, rng: np.random.Generator) -> Floats:
         unused = np.flatnonzero(counts == 0)
         codebook[unused] = points[np.resize(np.argsort(-errors), len(unused))]
     return codebook
+
+
+def _spread_seeds(points: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """k-means++, a batch at a time: rare frames far from the rest get the codewords that Lloyd would never send."""
+    seeds = fresh = points[:1]
+    errors = np.full(len(points), np.inf)
+    while len(seeds) < size:
+        errors = np.minimum(errors, KDTree(fresh).query(points)[0] ** 2)
+        # The largest of these keys are a draw without replacement, in proportion to the errors.
+        keys = errors / rng.exponential(size=len(points))
+        fresh = points[np.argsort(-keys)[: min(len(seeds) // 2 + 1, size - len(seeds))]]
+        seeds = np.vstack([seeds, fresh])
+    return seeds
 
 
 def lloyd_max(values: Floats, size: int) -> Floats:

@@ -9,12 +9,12 @@ from pydantic import JsonValue
 from tonotope.audio import Floats
 from tonotope.codecs.dae import DaeCodec
 from tonotope.models.model import Model
-from tonotope.training.dae.autoencoder import AutoencoderTrainer
-from tonotope.training.dae.kiefer_wolfowitz import Weights
+from tonotope.training.dae.autoencoder import AutoencoderTrainer, as_parameters
 from tonotope.training.dae.quantisers import k_means, lloyd_max
 from tonotope.training.examples import score_codec, stimulate_all, varied_examples
 from tonotope.training.job import Job
 from tonotope.training.mixtures import paper_mixtures
+from tonotope.training.networks import Parameters
 from tonotope.training.settings import DaeSettings, ModelName
 
 
@@ -23,9 +23,9 @@ def train(job: Job, names: list[ModelName], settings: DaeSettings) -> Iterator[M
     dev = stimulate_all(job.dev_mixtures, job.map)
     varied = functools.cache(lambda: varied_examples(job.corpus, job.map, settings.mixtures, job.run.rng("mixtures")))
     trainer = AutoencoderTrainer(settings, job.map, job.run, files, dev)
-    weights = trainer.train(varied)
+    layers = trainer.train(varied)
 
-    network = trainer.autoencoder(weights)
+    weights, network = as_parameters(layers), trainer.training.network(layers)
     # Neighbouring frames are nearly alike, so of the many varied ones every fourth is enough.
     examples, stride = (varied(), 4) if settings.vstoi_steps else (files, 1)
     latents = np.concatenate([network.latents(e.pattern.magnitudes[::stride]).copy() for e in examples])
@@ -36,7 +36,7 @@ def train(job: Job, names: list[ModelName], settings: DaeSettings) -> Iterator[M
     }
 
     def quantised(name: ModelName) -> Model:
-        def model_with(quantiser: Weights) -> Model:
+        def model_with(quantiser: Parameters) -> Model:
             return job.model(str(name), name.family, architecture, weights | quantiser)
 
         quantiser = job.run.stage(
@@ -51,7 +51,7 @@ def train(job: Job, names: list[ModelName], settings: DaeSettings) -> Iterator[M
     return map(quantised, names)
 
 
-def _fit_quantiser(name: ModelName, latents: Floats, rng: np.random.Generator) -> Weights:
+def _fit_quantiser(name: ModelName, latents: Floats, rng: np.random.Generator) -> Parameters:
     if name.family == "vq-dae":
         return {"codebook": k_means(latents, 2**name.bits, rng)}
     groups = [latents] if name.family == "sq-dae" else list(latents.T)
