@@ -81,3 +81,9 @@ def test_recorded_syllables_get_the_plain_gain(real_corpus):
 def test_levelling_takes_the_offset_out_and_copies_nothing_else(voice):
     np.testing.assert_allclose(levelled(0.1 * voice + 0.3, tt.Map())[0], 0.1 * voice, atol=1e-3)
     assert levelled(voice, tt.Map())[0] is voice
+
+
+def test_an_offset_does_not_drive_the_agc(voice):
+    strategy = tt.ACE(tt.load_map("clinical").replace(level="peak"))
+    plain, offset = (strategy.process(tt.Audio(0.1 * voice + shift)).magnitudes for shift in (0, 0.2))
+    assert np.mean(np.abs(plain - offset) < 0.02) > 0.99
