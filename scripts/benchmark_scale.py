@@ -4,6 +4,7 @@ python scripts/benchmark_scale.py CORPUS
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -40,12 +41,23 @@ def growth(corpus: Path, folder: Path) -> None:
     print("| job | seconds | peak MB |\n|---|--:|--:|")
     minute = np.resize(tt.read_audio(SAMPLE).samples, 60 * 16000)
     measure("", "run", "-o", folder)  # Compiles the kernels.
-    for minutes in (1, 10, 20):
-        with soundfile.SoundFile(folder / "long.wav", "w", 16000, 1) as file:
+    for minutes in (10, 60):
+        with soundfile.SoundFile(long := folder / f"{minutes}.wav", "w", 16000, 1) as file:
             for _ in range(minutes):
                 file.write(minute)
-        measure(f"`encode`, {minutes} min", "encode", folder / "long.wav", "-o", folder)
-        measure(f"`decode`, {minutes} min", "decode", folder / "long.tnt", "-o", folder)
+        made = folder / str(minutes)
+        jobs = {
+            "encode": [long, "-o", made],
+            "decode": [made / f"{minutes}.tnt", "-o", made],
+            "vocode": [long, "-o", made],
+            "export --format pulses": [long, "-o", made],
+            "export --format mat": [long, "-o", made],
+            "score": [made / f"{minutes}.npz", "--clean", long],
+            "run": [long, "-o", made],
+        }
+        for job, arguments in jobs.items():
+            measure(f"`{job}`, {minutes} min", *job.split(), *arguments)
+        shutil.rmtree(made)
     for minutes in (1, 60):
         with (folder / "long.raw").open("wb") as file:
             file.writelines([(minute * 32767).astype("<i2").tobytes()] * minutes)

@@ -40,7 +40,8 @@ class Sources:
         return transmission
 
     def pattern_and_sound(self, path: Path, limit: bool = True) -> tuple[Pattern, Audio]:
-        if is_audio(path):
+        """A recording is let go before its sound is made, unless the vocoder needs it."""
+        if is_audio(path) and self.chain.vocoder.needs_input:
             transmission = self.transmit(path)
             return transmission.sent, self.chain.listen(transmission, limit=limit)
         pattern = self.pattern(path)

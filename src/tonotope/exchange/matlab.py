@@ -1,7 +1,10 @@
 """MATLAB files: `magnitudes` as the Nucleus Toolbox lays them out, and DeepACE's `lgf`."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import scipy.io
@@ -10,9 +13,11 @@ from tonotope.audio import MAX_SAMPLES
 from tonotope.devices import pulse_bands
 from tonotope.errors import MapError, PatternError, naming
 from tonotope.exchange.mat_files import READ_ERRORS, Listing, read_variables
+from tonotope.exchange.matlab_writing import append_matrix
 from tonotope.maps import Map
 from tonotope.pattern import FORMAT_VERSION, OFF, Origin, Pattern
 from tonotope.plumbing.files import PathLike, atomic_path
+from tonotope.stages import BLOCK_FRAMES
 from tonotope.strategies.plain import imported_pattern
 
 _OURS = ("origin", "format_version", "frame_rate_hz", "band_centres_hz")
@@ -21,13 +26,18 @@ _MAX_CELLS = 22 * MAX_SAMPLES // 16
 
 def write_mat(path: PathLike, pattern: Pattern) -> None:
     """`magnitudes`, bands x frames. Each frame has `maxima` numbers, with -1 for an idle pulse, and NaN elsewhere."""
-    has_slot = pulse_bands(pattern.magnitudes, pattern.map.maxima)
-    _write(path, pattern, {"magnitudes": np.where(has_slot, pattern.magnitudes, np.float64("nan")).T})
+    frames, maxima = pattern.magnitudes, pattern.map.maxima
+    blocks = (frames[first : first + BLOCK_FRAMES] for first in range(0, len(frames), BLOCK_FRAMES))
+    columns = (np.where(pulse_bands(block, maxima), block, np.nan) for block in blocks)
+    with _writing(path, pattern) as file:
+        append_matrix(file, "magnitudes", frames.shape[::-1], np.float64, columns)
 
 
 def write_deepace(path: PathLike, pattern: Pattern) -> None:
     """`lgf`, frames x bands, with 0 where a band is not stimulated."""
-    _write(path, pattern, {"lgf": np.maximum(pattern.magnitudes, 0)})
+    with _writing(path, pattern) as file:
+        columns = (np.maximum(band, 0) for band in pattern.magnitudes.T)
+        append_matrix(file, "lgf", pattern.magnitudes.shape, np.float32, columns)
 
 
 def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
@@ -54,10 +64,12 @@ def read_mat(path: PathLike, map: Map | None = None) -> Pattern:
         return Pattern(frames, origin.model_copy(update={"map": map}), zero_is_off=name == "lgf")
 
 
-def _write(path: PathLike, pattern: Pattern, matrix: dict[str, object]) -> None:
+@contextmanager
+def _writing(path: PathLike, pattern: Pattern) -> Iterator[BinaryIO]:
     extras = (pattern.origin.to_json(), FORMAT_VERSION, pattern.frame_rate_hz, pattern.map.centres_hz)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        scipy.io.savemat(file, matrix | dict(zip(_OURS, extras, strict=True)), do_compression=True)
+        scipy.io.savemat(file, dict(zip(_OURS, extras, strict=True)), do_compression=True)
+        yield file
 
 
 def _wanted_variables(shapes: Listing) -> list[str]:

@@ -7,6 +7,7 @@ from tonotope.audio import MAX_SAMPLES, Audio
 from tonotope.errors import PatternError
 from tonotope.maps import Map
 from tonotope.pattern import Origin, Pattern
+from tonotope.strategies.level import levelled
 from tonotope.strategies.strategy import Strategy
 
 
@@ -25,5 +26,6 @@ def plain_strategy(map: Map) -> Strategy:
 
 def stimulate_like(audio: Audio, origin: Origin) -> Pattern:
     """Other audio, such as a mixture's clean speech, through the same filter bank at the same gain."""
+    samples, _ = levelled(audio.mono("a pattern"), origin.map)
     gain_db = min(max(origin.applied_gain_db, -120), 120)
-    return plain_strategy(origin.map.replace(level="none", input_gain_db=gain_db)).process(audio)
+    return plain_strategy(origin.map.replace(level="none", input_gain_db=gain_db)).process(Audio(samples))
