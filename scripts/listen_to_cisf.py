@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from tonotope.listening.analysis import cells_by_block
+from tonotope.listening.analysis.scores import cells_by_block
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.machine import simulate
 from tonotope.listening.training_tokens import training_tokens
@@ -48,7 +48,7 @@ def main(corpus: Path, output: Path) -> None:
         write_experiment(corpus, folder := output / name, test, training)
         train_cisf_on_tokens({"files": 60}, training_tokens(folder), load_map(None, "cisf"), folder / "network")
         for cell in cells_by_block(simulate(Experiment(folder), LISTENERS).study())[name]:
-            mean, low, high = cell.per_cent
+            mean, low, high = cell.mean()
             print(f"{name}\t{cell.condition}\t{cell.snr_db:g} dB\t{mean:.1f} [{low:.1f}, {high:.1f}]", flush=True)
 
 
