@@ -72,6 +72,7 @@ class Benchmark:
     @property
     def scene_columns(self) -> list[str]:
         details = [name for metric in self.metrics for name in metric.sums().details()]
+        details = ["transcript", *details] if self.recogniser else details
         costs = ["bitrate_kbps", *timing_of(self.results[0].plan.conditions[0])]
         return ["scene", "condition", "map", *self.measures, *costs, *SCENE_COLUMNS[1:], *details, "error"]
 

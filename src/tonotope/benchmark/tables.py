@@ -66,7 +66,7 @@ def scores_table(benchmark: Benchmark, results: Results, rows: list[Row]) -> Tab
     )  # fmt: skip
     changes = [_change_column(measure) for measure in changing_measures(benchmark)]
     subsets = [
-        Column(key, f"{sign}{snr_db} dB SNR", f"the change in VSTOI on those {count} scenes", "higher", is_change=True)
+        Column(key, f"{sign}{snr_db} dB SNR", f"VSTOI's change on those scenes ({count})", "higher", is_change=True)
         for key, sign, snr_db, count in (
             ("delta_low_snr", "\N{LESS-THAN OR EQUAL TO}", LOW_SNR_DB, (snrs <= LOW_SNR_DB).sum()),
             ("delta_high_snr", "\N{GREATER-THAN OR EQUAL TO}", HIGH_SNR_DB, (snrs >= HIGH_SNR_DB).sum()),
