@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numba
 from llvmlite import ir
@@ -13,9 +13,12 @@ from numba.extending import lower_builtin, models, register_model
 
 WIDTH = 16
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Decorator = Callable[[_Function], _Function]
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _Decorator(Protocol):
+    def __call__(self, function: _Function) -> _Function: ...
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -42,7 +45,7 @@ def _declare(function: Any, signature_for: Callable[..., Any]) -> None:
     infer_global(function, types.Function(type("Template", (AbstractTemplate,), {"key": function, "generic": generic})))
 
 
-def _replace(signature_for: Callable[..., Any], generate: Callable[..., Any]) -> _Decorator[_Function]:
+def _replace(signature_for: Callable[..., Any], generate: Callable[..., Any]) -> _Decorator:
     def register(function: _Function) -> _Function:
         _declare(function, signature_for)
         lower_builtin(function, types.VarArg(types.Any))(generate)
@@ -67,12 +70,12 @@ def _on_vectors(build: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
-def arithmetic(build: Callable[..., Any], result: Any = LANES) -> _Decorator[_Function]:
+def arithmetic(build: Callable[..., Any], result: Any = LANES) -> _Decorator:
     """`build` takes a builder and vectors. A number among the arguments stands for all lanes."""
     return _replace(result, _on_vectors(build))
 
 
-def scalar_arithmetic(build: Callable[..., Any]) -> _Decorator[_Function]:
+def scalar_arithmetic(build: Callable[..., Any]) -> _Decorator:
     """The same on single float32 numbers."""
     return _replace(
         lambda *kinds: types.float32(*[types.float32] * len(kinds)),
@@ -102,7 +105,7 @@ def larger(builder: Any, left: Any, right: Any) -> Any:
     return select_less(builder, right, left, left, right)
 
 
-def across_lanes(combine: Callable[..., Any]) -> _Decorator[_Function]:
+def across_lanes(combine: Callable[..., Any]) -> _Decorator:
     def build(builder: Any, vector: Any) -> Any:
         for distance in (8, 4, 2, 1):
             partners = _INTEGERS([lane ^ distance for lane in range(WIDTH)])
@@ -155,21 +158,21 @@ def _at_most(builder: Any, index: Any, last: Any) -> Any:
     return builder.select(builder.icmp_signed("<", index, last), index, last)
 
 
-def loading() -> _Decorator[_Function]:
+def loading() -> _Decorator:
     return _replace(
         lambda array, _: LANES(array, types.intp) if _holds(array, types.float32) else None,
         lambda context, builder, *call: _load_vector(builder, _data(context, builder, *call)),
     )
 
 
-def loading_one() -> _Decorator[_Function]:
+def loading_one() -> _Decorator:
     return _replace(
         lambda array, _: types.float32(array, types.intp) if _holds(array, types.float32) else None,
         lambda context, builder, *call: builder.load(_data(context, builder, *call)),
     )
 
 
-def gathering_pairs() -> _Decorator[_Function]:
+def gathering_pairs() -> _Decorator:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first, (step, count) = _data(context, builder, signature, arguments), arguments[2:]
         # A pair moves as if it were one float64.
@@ -188,7 +191,7 @@ def gathering_pairs() -> _Decorator[_Function]:
     return _replace(signature_for, generate)
 
 
-def storing() -> _Decorator[_Function]:
+def storing() -> _Decorator:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         _store_vector(builder, _data(context, builder, signature, arguments), arguments[2])
         return context.get_dummy_value()
@@ -198,7 +201,7 @@ def storing() -> _Decorator[_Function]:
     )
 
 
-def tiling(rows: int, groups: int) -> _Decorator[_Function]:
+def tiling(rows: int, groups: int) -> _Decorator:
     """See `lanes.tile`. Each of the rows * groups sums stays in a register."""
 
     def signature_for(inputs: Any, _: Any, __: Any, packed: Any, ___: Any, outputs: Any, *rest: Any) -> Any:

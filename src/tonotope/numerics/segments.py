@@ -26,7 +26,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 def correlation_over_time(reference: Floats, other: Floats, length: int, clip_factor: float) -> float:
     """The mean over columns and segments. `other` is scaled to the reference's energy, and clipped at its multiple."""
     summed = _over_time(*_as_lanes(reference, other), length, clip_factor)
-    return summed / ((len(reference) - length + 1) * reference.shape[1])
+    return float(summed / ((len(reference) - length + 1) * reference.shape[1]))
 
 
 def correlation_over_columns(reference: Floats, other: Floats, length: int) -> float:

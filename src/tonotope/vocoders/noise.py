@@ -38,7 +38,7 @@ def _design_carriers(edges_hz: tuple[float, ...], overlap_samples: int, seed: in
     for band, (low, high) in enumerate(pairwise(edge_bins)):
         spectra[band, low:high] = spectrum[low:high]
     carriers = np.empty((len(spectra), _PERIOD_SAMPLES + overlap_samples), np.float32)
-    for period in np.fft.irfft(spectra, out=carriers[:, :_PERIOD_SAMPLES]):
+    for period in np.fft.irfft(spectra, out=carriers[:, :_PERIOD_SAMPLES]):  # type: ignore[arg-type]
         period /= max(np.sqrt(2) * period.std(), 1e-12)
     carriers[:, _PERIOD_SAMPLES:] = carriers[:, :overlap_samples]
     return carriers
