@@ -26,7 +26,7 @@ class Defaults(NamedTuple):
 # A new default needs a new version.
 DEFAULTS_BY_VERSION = {
     1: Defaults("stream-6", {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
-    2: Defaults("stream-6", {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf-2"),
+    2: Defaults("stream-6", {"ace": "denoiser", "cis": "denoiser"}, "cisf-2"),
 }
 CURRENT_DEFAULTS = DEFAULTS_BY_VERSION[max(DEFAULTS_BY_VERSION)]
 

@@ -18,6 +18,7 @@ from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies import time_delay, wiener
 from tonotope.strategies.contrast import enhance_contrast
 from tonotope.strategies.gain_network import Denoiser
+from tonotope.strategies.grid_denoiser import GridDenoiser, is_grid_denoiser
 
 # False, True for the default denoiser, "wiener" for the classical one, or else a model: shipped, in a file, or loaded
 ModelSource = bool | PathLike | Model
@@ -82,8 +83,12 @@ class Denoising(Enhancer):
             model, self._open, own_limit_db = None, wiener.RunningWiener, wiener.DEFAULT_LIMIT_DB
         else:
             model = find_model(CURRENT_DEFAULTS.denoisers[map.strategy] if isinstance(source, bool) else source)
-            self._open, own_limit_db = Denoiser(model).open, math.inf
-            _check_suits(model, map, "denoiser")
+            if is_grid_denoiser(model):
+                network = GridDenoiser(model)
+                self._open, own_limit_db = network.open, network.limit_db
+            else:
+                self._open, own_limit_db = Denoiser(model).open, math.inf
+                check_same_analysis(model.card.map, map, model.card.name, "the default denoiser suits every map")
         super().__init__(map, model)
         self.limit_db = own_limit_db if limit_db is None else limit_db
 
@@ -120,17 +125,13 @@ def _cisf(map: Map, source: ModelSource) -> list[Enhancer]:
     model = find_model(source or CURRENT_DEFAULTS.cisf)
     if model.card.family != time_delay.FAMILY:
         raise ModelError(f"a {model.card.family!r:.40} model is not a CISF network")
-    _check_suits(model, map, "cisf")
+    remedy = "train one for this map with `tonotope train cisf --map`, and give it with --denoiser"
+    check_same_analysis(model.card.map, map, model.card.name, remedy)
     return [TimeDelayFilter(map, model), BandGains(map)]
 
 
 # The strategies that bring their own enhancer, and so take no denoiser
 _OWN_ENHANCERS: dict[str, Callable[[Map, ModelSource], list[Enhancer]]] = {"cise": _cise, "cisf": _cisf}
-
-
-def _check_suits(model: Model, map: Map, trainer: str) -> None:
-    remedy = f"train one for this map with `tonotope train {trainer} --map`, and give it with --denoiser"
-    check_same_analysis(model.card.map, map, model.card.name, remedy)
 
 
 def _has_its_own_way(map: Map) -> ModelError:
