@@ -93,14 +93,11 @@ def write_page() -> None:
     )
     environment.filters |= {"n": format_number, "change": format_change}
     environment.tests["main"] = is_main
-    page = environment.get_template("results.md.jinja").render(
-        maps=maps,
-        paper=PAPER_TABLE,
-        **{part: stored(part) for part in ("links", "babble", "denoiser", "speed", "scale")},
-    )
+    parts = {part: stored(part) for part in PARTS}
+    page = environment.get_template("results.md.jinja").render(parts, maps=maps, paper=PAPER_TABLE)
     (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
-    if missing := [part for part in PARTS if not stored(part)]:
-        print(f"not measured yet, and left off the page: {', '.join(missing)}")
+    if missing := [part for part, rows in parts.items() if not rows]:
+        print(f"not measured yet, and so not on the page: {', '.join(missing)}")
 
 
 def main() -> None:

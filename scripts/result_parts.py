@@ -153,5 +153,7 @@ PARTS: dict[str, Callable[[Job], dict]] = {
     "babble": babble,
     "denoiser": lambda job: _script("denoiser_results.py", job.corpus, "--words-cache", job.cache),
     "speed": lambda _: _script("benchmark_speed.py"),
+    "startup": lambda _: _script("benchmark_startup.py"),
+    "jobs": lambda job: _script("benchmark_jobs.py", job.corpus / "speech" / "dev"),
     "scale": lambda job: _script("benchmark_scale.py", job.corpus),
 }

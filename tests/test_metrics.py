@@ -2,9 +2,11 @@ import numpy as np
 import plain_numpy
 import pystoi
 import pytest
+import scipy.signal
 from helpers import SAMPLE, cli, refusal
 
 import tonotope as tt
+from tonotope.metrics.envelope_match import pitch_filter
 from tonotope.metrics.interface import standard_metrics
 from tonotope.metrics.statistics import bootstrap_mean, student_mean
 from tonotope.pattern import Origin
@@ -175,6 +177,13 @@ def test_pitch_cue_by_hand():
     assert cue([flutter(150)] * 2, [flutter(150), flutter(150, depth=0)]) == pytest.approx(0.5**0.5, abs=0.01)
     assert cue([flutter(150)], [0 * seconds]) == 0
     assert cue([0 * seconds], [flutter(150)]) is None
+
+
+@pytest.mark.parametrize("rate_hz", [250, 888.9, 3500])
+def test_pitch_filter_equals_scipys(rate_hz):
+    sections = [[gain, 0, -gain, 1, *feedback] for gain, *feedback in pitch_filter(rate_hz)]
+    expected = scipy.signal.butter(2, (80, min(300, 0.45 * rate_hz)), "bandpass", fs=rate_hz)
+    assert np.ravel(scipy.signal.sos2tf(sections)) == pytest.approx(np.ravel(expected), abs=1e-9)
 
 
 def test_level_error_by_hand():

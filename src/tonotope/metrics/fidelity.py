@@ -1,25 +1,22 @@
 """How closely a coded pattern follows the uncoded one, in the ways that VSTOI cannot see."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tonotope.audio import Audio, Floats
 from tonotope.errors import ScoreError
 from tonotope.maps import Map
+from tonotope.metrics.envelope_match import EnvelopeMatch
 from tonotope.metrics.interface import Measure, Metric, Reference, Sums, Trial, ratio
 from tonotope.pattern import Pattern
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.plain import plain_strategy
 
 _TOP_BANDS = 4
-_PITCH_BAND_HZ = (80, 300)
-_LEVEL_WINDOW_S = 0.025
-_COUNTED_ABOVE_FLOOR_DB = 1
 _BLOCK_FRAMES = 8192
 
 
@@ -37,7 +34,7 @@ class Fidelity(Sums):
     pitch_product: float = 0.0
     uncoded_pitch_energy: float = 0.0
     coded_pitch_energy: float = 0.0
-    level_cells: int = 0
+    level_cells: float = 0.0
     squared_level_error_db: float = 0.0
 
     def measures(self) -> dict[str, float | None]:
@@ -118,13 +115,13 @@ def _stimulated_blocks(audio: Audio, like: Pattern) -> Iterator[Floats]:
 
 
 def _compare(uncoded_blocks: Iterable[Floats], map: Map, coded: Pattern) -> Fidelity:
-    pitch, level, total = _PitchCue(map), _LevelError(map), Fidelity()
+    match, total = EnvelopeMatch(map), Fidelity()
     growths = loudness_growth(map), loudness_growth(coded.map)
     for blocks in zip(uncoded_blocks, _blocks(coded), strict=True):
-        # (uncoded and coded, bands, frames)
-        envelopes = np.array([growth.envelopes(block).T for growth, block in zip(growths, blocks, strict=True)], float)
-        total += _compare_cells(*blocks) + pitch.push(envelopes) + level.push(envelopes)
-    return total
+        match.push(np.array([growth.envelopes(block) for growth, block in zip(growths, blocks, strict=True)]))
+        total += _compare_cells(*blocks)
+    sums: dict[str, Any] = match.totals()
+    return replace(total, **sums)
 
 
 def _compare_cells(uncoded: Floats, coded: Floats) -> Fidelity:
@@ -144,51 +141,5 @@ def _compare_cells(uncoded: Floats, coded: Floats) -> Fidelity:
     )
 
 
-class _PitchCue:
-    """Correlates the envelopes' flutter at the rates of voice pitch."""
-
-    def __init__(self, map: Map) -> None:
-        self._sections = _pitch_filter(map.frame_rate_hz)
-        self._state = np.zeros((2, 2, map.band_count, 2))
-
-    def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
-        from scipy.signal import sosfilt
-
-        if self._sections is None:
-            return Fidelity()
-        (before, after), self._state = sosfilt(self._sections, envelopes, zi=self._state)
-        return Fidelity(
-            pitch_product=float(np.vdot(before, after)),
-            uncoded_pitch_energy=float(np.vdot(before, before)),
-            coded_pitch_energy=float(np.vdot(after, after)),
-        )
-
-
-@functools.cache
-def _pitch_filter(frame_rate_hz: float) -> NDArray[np.float64] | None:
-    """None if the frames come too slowly to carry any voice's pitch."""
-    from scipy.signal import butter
-
-    low_hz, high_hz = _PITCH_BAND_HZ[0], min(_PITCH_BAND_HZ[1], 0.45 * frame_rate_hz)
-    return butter(2, (low_hz, high_hz), "bandpass", fs=frame_rate_hz, output="sos") if high_hz > low_hz else None
-
-
-class _LevelError:
-    """Compares each band's power in every window that lies wholly inside the patterns."""
-
-    def __init__(self, map: Map) -> None:
-        self._window = max(1, round(_LEVEL_WINDOW_S * map.frame_rate_hz))
-        self._floor = (map.loudness.base_level / 2) ** 2
-        self._earlier = np.zeros((2, map.band_count, 1))
-
-    def push(self, envelopes: NDArray[np.float64]) -> Fidelity:
-        powers = np.concatenate([self._earlier, np.square(envelopes)], axis=2)
-        self._earlier, running = powers[..., -self._window :], powers.cumsum(axis=2)
-        before, after = (running[..., self._window :] - running[..., : -self._window]) / self._window + self._floor
-        counted = np.maximum(before, after) > self._floor * 10 ** (_COUNTED_ABOVE_FLOOR_DB / 10)
-        errors_db = 10 * np.log10((after / before)[counted])
-        return Fidelity(level_cells=len(errors_db), squared_level_error_db=float(errors_db @ errors_db))
-
-
-def _root_mean(squares: float, count: int) -> float | None:
+def _root_mean(squares: float, count: float) -> float | None:
     return math.sqrt(squares / count) if count else None
