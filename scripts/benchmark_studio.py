@@ -123,11 +123,15 @@ def print_memory(server: subprocess.Popen, address: str, speech: np.ndarray) -> 
     process, sizes_mb, packets = psutil.Process(server.pid), [], np.resize(speech, (500, 320)).repeat(2, axis=1)
     with connect(f"ws{address[4:]}api/live", proxy=None) as socket:
         for step in range(60):
-            socket.send(json.dumps({"channels": 22 - step % 15, "scene": {"snr_db": 10}, "chain": {"denoise": True}}))
+            socket.send(
+                json.dumps({"channels": 22 - step % 15, "scene": {"snr_db": 10}, "chain": {"denoise": "wiener"}})
+            )
             assert "error" not in json.loads(socket.recv())
-            for packet in packets:
-                socket.send(packet.tobytes())
-                socket.recv()
+            for burst in np.split(packets, 50):
+                for packet in burst:
+                    socket.send(packet.tobytes())
+                for _ in burst:
+                    socket.recv()
             sizes_mb += [process.memory_info().rss / 1e6] * (step % 6 == 5)
     print("| minute |", " | ".join(map(str, range(1, 11))), "|\n" + "|---" * 11 + "|")
     print("| the server's memory, MB |", " | ".join(f"{size:.0f}" for size in sizes_mb), "|")

@@ -81,6 +81,17 @@ def test_recordings_with_nothing_in_them_play_and_have_no_score(client, samples)
     assert simulate(client, samples, "scores").status_code == 400
 
 
+def test_scores_are_those_of_the_library(client, speech):
+    (scores,) = unpacked(simulate(client, speech.samples, "scores", preset="research", chain={"codec": "stream-6"}))[0][
+        "ears"
+    ]
+    chain = tt.Chain(codec="stream-6")
+    transmission = chain.transmit(speech)
+    assert scores["VSTOI"] == pytest.approx(tt.vstoi(clean=speech, pattern=transmission.received))
+    assert scores["STOI of the sound"] == pytest.approx(tt.stoi(clean=speech, processed=chain.process(speech)))
+    assert scores["kbit/s"] == pytest.approx(transmission.bitrate_kbps)
+
+
 def test_every_simple_setting_works_or_is_refused_in_words(client, speech):
     short = speech.samples[:4000]
     for channels in range(1, 23):

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import Audio, Floats
-from tonotope.errors import ScoreError
 from tonotope.metrics.fidelity import fidelity
 from tonotope.metrics.stoi import stoi
 from tonotope.metrics.vstoi import VstoiScorer
@@ -58,10 +57,7 @@ class Simulation:
             clean = Audio(self.recording[ear])
             row: dict[str, float | None] = {}
             row["VSTOI"], row["extended VSTOI"] = VstoiScorer(clean).both(received)
-            try:
-                row["STOI of the sound"] = stoi(clean, Audio(self.output[ear]))
-            except ScoreError:
-                row["STOI of the sound"] = None
+            row["STOI of the sound"] = stoi(clean=clean, processed=Audio(self.output[ear]), lag_ms=0)
             if self.chain.loaded_codec:
                 row["kbit/s"] = self._bit_counts[ear] / sent.duration_s / 1000
                 row["share of frames lost"] = self._lost_counts[ear] / len(sent.magnitudes)
