@@ -35,7 +35,6 @@ SLOW = {
     "train stream-6 --data DATA -o out": "out/stream-6.safetensors",
     "search --data DATA -o out": "out/best.toml",
 }
-NOT_YET_GUARDED = {"train", "search"}
 HOLD_A_SCRATCH_FILE = """
 import sys
 from tonotope.plumbing.files import atomic_path
@@ -75,15 +74,13 @@ def test_every_command_that_writes_has_overwrite():
 
     commands = leaves("", typer.main.get_command(app))
     without = {name for name, command in commands.items() if "overwrite" not in [p.name for p in command.params]}
-    assert without <= REPLACE_NOTHING | NOT_YET_GUARDED
+    assert without <= REPLACE_NOTHING
     tried = {line.split()[0] for line in QUICK | SLOW}
-    assert {name for name in commands.keys() - without if not name.startswith("listen")} | NOT_YET_GUARDED == tried
+    assert {name for name in commands.keys() - without if not name.startswith("listen")} == tried
 
 
 @pytest.mark.parametrize("line", QUICK | SLOW)
 def test_a_command_replaces_only_its_own_unchanged_files(corpus, line):
-    if line.split()[0] in NOT_YET_GUARDED:
-        pytest.skip("it has no --overwrite yet")
     arguments, path = [corpus if word == "DATA" else word for word in line.split()], Path((QUICK | SLOW)[line])
     assert_keeps(path, *arguments)
     if line in QUICK:

@@ -162,7 +162,7 @@ def test_search_is_seeded_resumes_and_feeds_train(corpus, tmp_path):
     subprocess.run([*TONOTOPE, *map(str, arguments)], env=os.environ | {"PYTHONHASHSEED": "1"}, check=True)
     assert (tmp_path / "trials.csv").read_text() == trials
     assert (tmp_path / "cache.sqlite").read_bytes() == cache, "no finished trial may run again"
-    assert "[16, 8]" in trials.splitlines()[1] and best["final_vstoi"] > best["default_vstoi"]
+    assert "[16, 8]" in trials.splitlines()[1] and best["vstoi"] > best["default_vstoi"]
     settings = settings_for([parse_name("vq-dae-15")], tomllib.loads((tmp_path / "best.toml").read_text()))
     assert (list(settings.hidden), settings.alpha) == (best["hidden"], best["alpha"])
 

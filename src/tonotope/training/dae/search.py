@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 
 TRIALS_FILE, BEST_FILE = "trials.csv", "best.toml"
 _MOST_DEV_FILES = 48
-# Short trials favour haste, so the best few run again, this many times as long.
-_FINALISTS, _FINAL_LENGTH = 4, 5
+# A few steps cannot tell a climb that lasts from one that stalls. So the best few trials run again with this many
+# times the epochs and the steps, each with its own A and c and with Table II's.
+_FINALISTS, _FINAL_LENGTH = 2, (5, 25)
 
 
 class Trial(NamedTuple):
@@ -71,15 +72,17 @@ def run_search(
     require_extra("smac", "search")
     data_key = result_key(map.model_dump_json(), seed, corpus_identity(corpus), base.files)
     rows: list[dict[str, Any]] = []
+    choices: list[Choice] = []
     with (
         open_store(folder / "cache.sqlite") as store,
         cluster as workers,
         progress_bar("trials", trial_count) as advance,
     ):
 
-        def scores(choices: list[Choice], length: int = 1) -> list[float]:
+        def scores(choices: list[Choice], length: tuple[int, int] = (1, 1)) -> list[float]:
             tried = [
-                base.replace(**choice, epochs=length * base.epochs, steps=length * base.steps) for choice in choices
+                base.replace(**choice, epochs=length[0] * base.epochs, steps=length[1] * base.steps)
+                for choice in choices
             ]
             keys = {settings: result_key(data_key, settings.model_dump()) for settings in tried}
             undone = [
@@ -89,22 +92,20 @@ def run_search(
                 store.put({keys[trial.settings]: score})
             return [store.get(keys[settings]) for settings in tried]
 
-        def write_rows() -> None:
+        def record(choice: Choice, source: str, vstoi: float) -> None:
+            choices.append(choice)
+            rows.append({"trial": len(rows), "source": source, "vstoi": vstoi} | choice)
             write_table(folder / TRIALS_FILE, list(rows[0]), rows)
 
-        choices: list[Choice] = []
-        for choice, source, vstoi in proposed_trials(scores, trial_count, seed):
-            choices.append(choice)
-            rows.append({"trial": len(rows), "source": source, "vstoi": vstoi, "final_vstoi": None} | choice)
-            write_rows()
+        for trial in proposed_trials(scores, trial_count, seed):
+            record(*trial)
             advance()
-        finalists = sorted(rows, key=lambda row: -row["vstoi"])[:_FINALISTS]
-        for row, vstoi in zip(
-            finalists, scores([choices[row["trial"]] for row in finalists], _FINAL_LENGTH), strict=True
-        ):
-            row["final_vstoi"] = vstoi
-        write_rows()
-    best = max(finalists, key=lambda row: row["final_vstoi"])
+        leaders = [choices[row["trial"]] for row in sorted(rows, key=lambda row: -row["vstoi"])[:_FINALISTS]]
+        table_ii = base.model_dump(include={"kw_stability", "kw_perturbation"})
+        finalists = [*leaders, *(choice | table_ii for choice in leaders)]
+        for choice, vstoi in zip(finalists, scores(finalists, _FINAL_LENGTH), strict=True):
+            record(choice, "final", vstoi)
+    best = max(rows[trial_count:], key=lambda row: row["vstoi"])
     found = {"recipe": "paper", "latents": base.latents} | choices[best["trial"]]
     write_text(folder / BEST_FILE, "".join(f"{key} = {json.dumps(value)}\n" for key, value in found.items()))
     return best | {"default_vstoi": rows[0]["vstoi"]}
