@@ -94,7 +94,7 @@ def staircase_point(down: int, up: int, count: int = LISTENERS, **keys) -> dict[
     }
 
 
-def information_per_cent(right: float, count: int = LISTENERS) -> tuple[float, float]:
+def information_per_cent(right: float, count: int = 100) -> tuple[float, float]:
     """The true and the mean reported share, for one listener with 13 labels heard 10 times each."""
     rng, shares = np.random.default_rng(0), right * np.eye(13) + (1 - right) / 13
     found = [transmitted_information(rng.multinomial(10, shares))[1] for _ in range(count)]
@@ -115,7 +115,7 @@ def known() -> None:
         print(f"{test} at {mean_db} dB: bias {errors.mean():+.2f}, spread {errors.std():.2f}, coverage {coverage:.1%}")
     long_run = {"reversals": 40, "mean_of_last": 30, "steps": [1.41, 1.41, 1.19, 1.19, 1.05], "max_trials": 1000}
     for down, up in ((1, 1), (2, 1), (3, 1), (3, 2)):
-        for name, count, keys in (("usual", LISTENERS, {}), ("long", LISTENERS, long_run)):
+        for name, count, keys in (("usual", LISTENERS, {}), ("long", 40, long_run)):
             point = staircase_point(down, up, count, **keys)
             print(f"{down} down, {up} up, {name}:", {key: round(float(value), 1) for key, value in point.items()})
     for right in (0, 0.3, 0.6, 0.9):
@@ -124,8 +124,8 @@ def known() -> None:
 
 def machine(digits: str | None = None) -> None:
     for test in ("digits",) if digits else ("digits", "sentences", "ripple", "pitch"):
-        keys = {"trials": 16} if test == "sentences" else {}
-        for name, found in by_bands(test, [2, 4, 8, 16], 5, [Path(digits)] if digits else (), **keys).items():
+        keys, count = {"trials": 16} if test == "sentences" else {}, 5 if test == "digits" else 3
+        for name, found in by_bands(test, [2, 4, 8, 16], count, [Path(digits)] if digits else (), **keys).items():
             mean = found.mean() or ()
             values = [round(float(np.exp(value) if test in ("ripple", "pitch") else value), 2) for value in mean]
             print(test, name, values, f"{len(found.at_limit)} at a limit", flush=True)
@@ -142,21 +142,37 @@ def waiting() -> None:
     )
     for test in ("closed-set", "digits", "sentences", "ripple", "pitch"):
         with experiment_of(test, conditions) as experiment:
-            client, waits_s = TestClient(create_app(experiment), base_url="http://127.0.0.1"), []
-            began = time.perf_counter()
+            client, costs_s = TestClient(create_app(experiment), base_url="http://127.0.0.1"), []
+            began = clocks_s()
             state = client.post("/api/sign-in", json={"code": "a"}).json()
-            sign_in_s, headers = time.perf_counter() - began, {"X-Participant": state["token"]}
+            sign_in_s, headers = clocks_s() - began, {"X-Participant": state["token"]}
             client.get("/api/sound/1", headers=headers).raise_for_status()
-            for trial in range(1, 13):
-                # Less than any sound and its answer take
-                time.sleep(2.5)
-                form, began = state["form"], time.perf_counter()
-                response = {"keypad": "1 2 3", "typed": "Anna takes"}.get(form["type"]) or form["labels"][0]
+            for trial in range(1, 9):
+                ahead_s, form, began = cpu_until_idle_s(), state["form"], clocks_s()
+                response = {"keypad": "1 2 3", "typed": "Anna takes"}.get(form["type"]) or form["labels"][trial % 3]
                 body = {"trial": trial, "response": response, "response_time_ms": 0}
                 state = client.post("/api/answer", json=body, headers=headers).json()
                 client.get(f"/api/sound/{trial + 1}", headers=headers).raise_for_status()
-                waits_s.append(time.perf_counter() - began)
-        print(f"{test}: sign-in {sign_in_s:.3f} s; next sound {np.median(waits_s):.3f} s, at most {max(waits_s):.3f} s")
+                costs_s.append([*(clocks_s() - began), ahead_s])
+        wall_s, cpu_s, ahead_s = np.max(costs_s, axis=0)
+        print(
+            f"{test}: sign-in {sign_in_s[0]:.3f} s ({sign_in_s[1]:.3f} s of CPU); next sound at worst {wall_s:.3f} s "
+            f"({cpu_s:.3f} s of CPU), after {ahead_s:.2f} s of CPU during the trial",
+            flush=True,
+        )
+
+
+def clocks_s() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def cpu_until_idle_s() -> float:
+    """Stands for the seconds in which a person listens and answers."""
+    began, last = time.process_time(), -1.0
+    while time.process_time() - last > 0.001:
+        last = time.process_time()
+        time.sleep(0.5)
+    return last - began
 
 
 if __name__ == "__main__":

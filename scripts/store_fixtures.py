@@ -10,6 +10,8 @@ import numpy as np
 import tonotope as tt
 from tonotope.cli.run import SAMPLE
 from tonotope.codecs.registry import codec_names
+from tonotope.listening.database import SCHEMA_VERSION
+from tonotope.listening.kinds import KINDS
 from tonotope.listening.machine import simulate
 from tonotope.listening.starter import start_experiment
 from tonotope.models.shipped import shipped_model, shipped_names
@@ -30,9 +32,10 @@ def main() -> None:
     hashes.write_text(json.dumps({name: shipped_model(name).hash for name in shipped_names()} | known, indent=1) + "\n")
     if not (STORED / "chain.json").exists():
         tt.Chain(codec="default").save(STORED / "chain.json")
-    if not (STORED / "answers.sqlite").exists():
-        with tempfile.TemporaryDirectory() as folder:
-            shutil.copy(simulate(start_experiment(Path(folder), short=True), 1).path, STORED / "answers.sqlite")
+    for test in KINDS:
+        if not (path := STORED / f"answers-{SCHEMA_VERSION}-{test}.sqlite").exists():
+            with tempfile.TemporaryDirectory() as folder:
+                shutil.copy(simulate(start_experiment(Path(folder), short=True, test=test), 1).path, path)
 
 
 if __name__ == "__main__":

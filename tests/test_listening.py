@@ -356,3 +356,8 @@ def test_a_released_participant_goes_on_with_the_same_trials_and_sounds(released
     assert went_on == expected["trials"].tolist()
     with closing(sqlite3.connect(released / "answers.sqlite")) as db:
         assert db.execute("PRAGMA user_version").fetchone()[0] == SCHEMA_VERSION
+
+
+def test_a_silent_recording_is_refused_before_anyone_sits_down(folder):
+    soundfile.write(folder / "tones" / "耳_1.wav", np.zeros(800), 16000)
+    assert "耳_1.wav: the recording is silent" in refusal("listen", "serve", folder)

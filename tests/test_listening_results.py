@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
-from helpers import cli, refusal
+from helpers import ROOT, cli, refusal
 from listening_helpers import PLAIN, VOCODED, Listener, connect, start, table, write_recordings
 from simulate_listeners import information_per_cent
 
 from tonotope.listening.analysis.estimates import holm, wilson
 from tonotope.listening.analysis.psychometric import Fit
+from tonotope.listening.analysis.report import write_results
 from tonotope.listening.analysis.scores import Cell, compare_cells, transmitted_information
+from tonotope.listening.database import Database
 from tonotope.listening.design import ConditionKeys
+from tonotope.listening.kinds import KINDS
 from tonotope.listening.paper import VOWELS, published_score
 from tonotope.listening.tracks import SnrTrack
 from tonotope.listening.trials import Trial
@@ -112,3 +115,10 @@ def test_thresholds_differences_and_limits_by_hand(tmp_path):
     report = (tmp_path / "results/report.html").read_text()
     assert "difference in dB" in report and "+7.1 <span" in report and report.count("<svg") == 8
     assert "a track hit its limit for <bdi>c</bdi>" in report and "speech was synthetic" in report
+
+
+@pytest.mark.parametrize("test", KINDS)
+def test_stored_databases_of_schema_2_open(tmp_path, test):
+    study = Database(ROOT / "tests" / "data" / "stored" / f"answers-2-{test}.sqlite").study()
+    assert study.design.test == test and len(write_results(study, tmp_path)) == 2 * len(study.design.blocks)
+    assert len(table(tmp_path / "trials.csv")) == len(study.trials["machine-1"]) > 20

@@ -40,7 +40,7 @@ def ignoring_case(found: Recordings, labels: Sequence[str] = ()) -> Recordings:
     """
     listed = Counter(label.casefold() for label in labels)
     spellings = {label.casefold(): label for label in (*sorted(found, key=lambda k: (len(found[k]), k)), *labels)}
-    merged = defaultdict(list)
+    merged: Recordings = defaultdict(list)
     for label, paths in found.items():
         merged[label if listed[label.casefold()] > 1 else spellings[label.casefold()]] += paths
     return dict(sorted(merged.items(), key=lambda item: item[0].casefold()))

@@ -1,5 +1,6 @@
 """The test's web server. Before a test answer, nothing that it sends depends on the label, condition or level."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import BackgroundTasks, Depends, FastAPI, Header, HTTPException, Response
 from pydantic import BaseModel, Field
 
+from tonotope.errors import TonotopeError
 from tonotope.listening.database import PEOPLE_FILE, Database
 from tonotope.listening.experiment import Experiment
 from tonotope.listening.kinds.kind import Kind
@@ -63,7 +65,12 @@ def create_app(experiment: Experiment, overwrite: bool = False) -> FastAPI:
         trial = _current(trials := database.trials(participant))
         if trial is None or trial.number != number or _is_spent(kind, trial):
             raise HTTPException(409, _NOT_CURRENT)
-        sound = sounds.of(participant, trial)
+        try:
+            sound = sounds.of(participant, trial)
+        except TonotopeError as error:
+            # The message names the recording and the condition.
+            logging.getLogger("tonotope").error("error: %s", error)
+            raise HTTPException(400, "a sound could not be made, and the server's terminal says why") from error
         if not database.note_sent(participant, trial, sound.lowered_db):
             raise HTTPException(409, _NOT_CURRENT)
         afterwards.add_task(lambda: sounds.expect(participant, _possible_next(kind, participant, trials, trial)))

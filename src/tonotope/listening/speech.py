@@ -20,6 +20,7 @@ from tonotope.scenes.scene import rms
 SPEECH_SHAPED = "speech-shaped"
 _ACTIVE_FRAME_SAMPLES, _ACTIVE_RANGE_DB = 160, 30
 _TAIL_S = 0.15
+_NOISE_DRAWS = 100
 _SHAPED_SAMPLES, _SPECTRUM_SAMPLES = 1 << 20, 1024
 # So many recordings, evenly spaced, stand for a block's spectrum and level.
 _MOST_MEASURED = 200
@@ -52,6 +53,9 @@ class SpeechInNoise:
         self.longest_samples, longest = max((length, path) for path, length in self.lengths.items())
         if (longest_s := self.longest_samples / SAMPLE_RATE_HZ) > limit_s:
             raise TonotopeError(f"{longest} lasts {longest_s:.1f} s; the limit is {limit_s} s")
+        # A silent recording is refused now, and not when a listener reaches it.
+        for path in self.lengths:
+            self._read(path)
 
     def speech(self, path: Path) -> Speech:
         return self._read(path) if self._level_each else self._read(path)._replace(level=self._mean_level)
@@ -62,9 +66,11 @@ class SpeechInNoise:
         place = slice(self.lead_in_samples, self.lead_in_samples + len(speech.samples))
         mixed = np.zeros(length, np.float32)
         if snr_db != QUIET:
-            noise = noise_piece(self.masker, int(rng.integers(max(1, len(self.masker) - length))), length)
-            if not noise[place][speech.active].any():
-                raise AudioError(f"{self._noise.file} has silent stretches, in which no SNR can be set")
+            starts = (int(rng.integers(max(1, len(self.masker) - length))) for _ in range(_NOISE_DRAWS))
+            pieces = (noise_piece(self.masker, start, length) for start in starts)
+            noise = next((piece for piece in pieces if piece[place][speech.active].any()), None)
+            if noise is None:
+                raise AudioError(f"{self._noise.file} is mostly silent, so no SNR can be set")
             mixed = noise * np.float32(speech.level / rms(noise[place][speech.active]) * 10 ** (-float(snr_db) / 20))
         mixed[place] += speech.samples
         return mixed

@@ -66,6 +66,11 @@ class SnrTrack(Settings):
         return self.step_db
 
     @property
+    def usual_spread(self) -> float:
+        """Of a logistic psychometric function, on the scale. This is a slope of 12.5 points a dB."""
+        return 2.0
+
+    @property
     def usual_trials(self) -> int:
         return self.trials
 
@@ -110,7 +115,7 @@ class Staircase(Settings):
     stepping: Annotated[Literal["multiply", "add"], AnyCase] = "multiply"
     reversals: int = Field(10, ge=2, le=200)
     mean_of_last: int = Field(6, ge=2)
-    max_trials: int = Field(100, ge=2, le=2000)
+    max_trials: int = Field(200, ge=2, le=2000)
 
     @property
     def scale(self) -> Scale:
@@ -130,6 +135,11 @@ class Staircase(Settings):
     @property
     def finest_step(self) -> float:
         return self.scale.position(min(self.steps))
+
+    @property
+    def usual_spread(self) -> float:
+        """A factor of 4.7 from 10% to 90% of the rise. Where steps add, only their size hints at it."""
+        return 0.35 if self.scale.is_ratio else 2 * self.finest_step
 
     @property
     def usual_trials(self) -> int:

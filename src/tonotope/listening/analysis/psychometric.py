@@ -12,8 +12,10 @@ from tonotope.listening.trials import Trial
 
 Doubles = NDArray[np.float64]
 LAPSE_RATE = 0.01
-# Both in a track's finest steps: the logistic's possible spreads, and how far beyond its trials a threshold may lie
-_SPREADS, _REACH = np.geomspace(1 / 4, 8, 24), 6
+# Both in the rule's usual spreads: the logistic's possible ones, and how far beyond its trials a threshold may lie
+_SPREADS, _REACH = np.geomspace(1 / 6, 6, 25), 6
+# One track says little of its slope. Without this prior, absurdly shallow functions would triple its interval.
+_LOG_PRIOR = -0.5 * (np.log(_SPREADS) / 0.5) ** 2
 _THRESHOLD_COUNT = 121
 
 
@@ -42,15 +44,15 @@ class Fit:
     """The likelihood of one listener's trials, by threshold and spread."""
 
     def __init__(self, rule: Rule, trials: Sequence[Trial]) -> None:
-        self.rule, self.chance, step = rule, trials[0].chance or 0.0, rule.finest_step
+        self.rule, self.chance, usual = rule, trials[0].chance or 0.0, rule.usual_spread
         self.positions = np.array([rule.scale.position(value_of(trial)) for trial in trials])
         self.hits, self.counts = np.array([(trial.hits, trial.out_of) for trial in trials], float).T
-        lowest, highest = self.positions.min() - _REACH * step, self.positions.max() + _REACH * step
-        self._thresholds, self._spreads = np.linspace(lowest, highest, _THRESHOLD_COUNT), step * _SPREADS
+        lowest, highest = self.positions.min() - _REACH * usual, self.positions.max() + _REACH * usual
+        self._thresholds, self._spreads = np.linspace(lowest, highest, _THRESHOLD_COUNT), usual * _SPREADS
         distinct, places = np.unique(self.positions, return_inverse=True)
         grid = Function(rule, self.chance, self._thresholds[:, None, None], self._spreads[:, None])
         shares = np.maximum(grid.share(distinct), 1e-4)
-        self._log_likelihoods = np.log(shares) @ np.bincount(places, self.hits)
+        self._log_likelihoods: Doubles = np.log(shares) @ np.bincount(places, self.hits)
         self._log_likelihoods += np.log1p(-shares) @ np.bincount(places, self.counts - self.hits)
         if self.counts.max() > 1:
             # A sentence's words are heard or missed together, so they count for less than their number.
@@ -67,12 +69,12 @@ class Fit:
         return float(np.interp(0.95, np.cumsum(self._threshold_weights()[order]), distances[order]))
 
     def _threshold_weights(self) -> Doubles:
-        return np.asarray(softmax(self._log_likelihoods).sum(axis=1))
+        return np.asarray(softmax(self._log_likelihoods + _LOG_PRIOR).sum(axis=1))
 
     @staticmethod
     def with_one_slope(fits: Sequence["Fit"]) -> list[Function]:
         """A function for each. Pooling their trials instead would flatten the slope by how much listeners differ."""
-        weights = softmax(sum(logsumexp(fit._log_likelihoods, axis=0) for fit in fits))
+        weights = softmax(_LOG_PRIOR + sum(logsumexp(fit._log_likelihoods, axis=0) for fit in fits))
         spread = float(np.exp(weights @ np.log(fits[0]._spreads)))
         return [
             Function(fit.rule, fit.chance, fit._thresholds @ softmax(fit._log_likelihoods, axis=0) @ weights, spread)

@@ -75,7 +75,7 @@ def _fixed_block(study: Study, name: str, cells: list[Cell]) -> Row:
     conditions, rows = {condition.name: condition for condition in design.conditions}, []
     confusions = [cell.confusions(labels) for cell in cells] if labels else []
     for index, cell in enumerate(cells):
-        row = {"condition": cell.condition, "snr_db": cell.snr_db, "listeners": len(cell.trials)}
+        row: Row = {"condition": cell.condition, "snr_db": cell.snr_db, "listeners": len(cell.trials)}
         mean = cell.mean()
         row |= {"trials": sum(map(len, cell.trials.values()))} | _interval("per_cent", mean and mean.within(0, 100))
         if labels:

@@ -179,11 +179,15 @@ def find_material(block: LabelledBlock, folder: Path, with_training: bool, forma
 
     def recordings(place: str, labels: list[str]) -> Recordings:
         found = find_recordings(folder / place)
-        merged = ignoring_case(found, labels) if format_version > 1 else found
+        merged = ignoring_case(found, labels)
         if len(merged) < len(found):
             joined = ", ".join(label for label in found if label not in merged)
-            notes.append(f"{place}: labels ignore letter case ({joined:.200}), unless `labels` has both spellings")
-        return merged
+            notes.append(
+                f"{place}: labels ignore letter case ({joined:.200}), unless `labels` has both spellings"
+                if format_version > 1
+                else f"{place}: under format_version 1, letter case keeps labels apart ({joined:.200})"
+            )
+        return merged if format_version > 1 else found
 
     found = recordings(block.recordings, listed := [canonical(label) for label in block.labels or ()])
     labels = listed or list(found)
