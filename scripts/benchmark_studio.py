@@ -119,15 +119,15 @@ def print_delay(page: Page) -> None:
 
 
 def print_memory(server: subprocess.Popen, address: str, speech: np.ndarray) -> None:
-    """Ten minutes through the WebSocket as fast as it goes, in 20 ms packets, with a change of controls every 10 s."""
-    process, sizes_mb, packets = psutil.Process(server.pid), [], np.resize(speech, (500, 320)).repeat(2, axis=1)
+    """Ten minutes through the WebSocket as fast as it goes, in 0.1 s packets, with a change of controls every 10 s."""
+    process, sizes_mb, packets = psutil.Process(server.pid), [], np.resize(speech, (100, 1600)).repeat(2, axis=1)
     with connect(f"ws{address[4:]}api/live", proxy=None) as socket:
         for step in range(60):
             socket.send(
                 json.dumps({"channels": 22 - step % 15, "scene": {"snr_db": 10}, "chain": {"denoise": "wiener"}})
             )
             assert "error" not in json.loads(socket.recv())
-            for burst in np.split(packets, 50):
+            for burst in np.split(packets, 25):
                 for packet in burst:
                     socket.send(packet.tobytes())
                 for _ in burst:
@@ -142,15 +142,14 @@ def main(parts: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, start_studio() as (server, address), sync_playwright() as playwright:
         recording = Path(folder, "speech.wav")
         tt.write_audio(recording, tt.Audio(speech).resampled(48000))
-        browser = launch_chromium(playwright, recording)
         for part, job in {"controls": lambda page: print_controls(page, recording), "delay": print_delay}.items():
             if part in parts:
-                page = browser.new_page(permissions=["microphone"])
+                page = launch_chromium(playwright, recording).new_page(permissions=["microphone"])
                 page.add_init_script(TAP)
                 page.goto(address)
                 page.wait_for_selector("#play:enabled", timeout=120_000)
                 job(page)
-                page.close()
+                page.context.browser.close()
                 print()
         if "memory" in parts:
             print_memory(server, address, speech)

@@ -1,10 +1,12 @@
 """The studio in a real Chromium, with a fake microphone. SCREENSHOTS names a folder for a picture of each screen."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 import zipfile
+from pathlib import Path
 
 import av
 import numpy as np
@@ -73,8 +75,8 @@ def settled(page):
 
 
 def heard(page, seconds):
-    """What goes to the loudspeakers from now on."""
-    return np.array(page.evaluate("seconds => tap.next(seconds)", seconds))
+    """What goes to the loudspeakers from now on. Playwright passes text far faster than arrays."""
+    return np.array(json.loads(page.evaluate("seconds => tap.next(seconds).then(JSON.stringify)", seconds)))
 
 
 def heard_live(page, least_peak):
@@ -164,7 +166,10 @@ def test_switching_and_changing_leave_no_gap(open_page, tmp_path):
         page.check(f"[value={hearing}]")
         heard(page, 0.2)
     page.fill("#channels", "12")
-    levels = [level_db(piece) for piece in np.reshape(page.evaluate("sound")[:40000], (-1, 160))]
+    levels = [
+        level_db(piece)
+        for piece in np.reshape(json.loads(page.evaluate("sound.then(JSON.stringify)"))[:40000], (-1, 160))
+    ]
     assert np.median(levels) == pytest.approx(-23, abs=1) and min(levels) > np.median(levels) - 10
 
 
@@ -312,3 +317,46 @@ def test_live_sound_by_keyboard(open_page):
     page.click("#play")
     expect(page.locator("#live")).to_be_hidden()
     assert page.evaluate("tap.microphones.map(stream => stream.active)") == [False]
+
+
+# The worklet on a made-up clock: the device asks for 10 ms at a time, and an echo stands in for the server.
+ON_A_CLOCK = """([source, sampleRate, tripsMs]) => {
+  let Processor, shownMs, nowMs = 0, count = 0, tripMs;
+  const base = class { port = { postMessage: ({ delayMs }) => (shownMs = delayMs) } };
+  const run = new Function("sampleRate", "AudioWorkletProcessor", "registerProcessor", source);
+  run(sampleRate, base, (_, made) => (Processor = made));
+  const worklet = new Processor(), underWay = [], held = [], chainDelay = 80;
+  const sound = (seconds) => 0.2 * Math.sin(2 * Math.PI * 313 * seconds) + 0.2 * Math.sin(2 * Math.PI * 5021 * seconds);
+  const port = { postMessage: (pairs) => underWay.push([nowMs + tripMs, pairs.filter((_, at) => at % 2)]) };
+  worklet.port.onmessage({ data: { port } });
+  worklet.port.onmessage({ data: { chainDelay } });
+  return tripsMs.map((trip) => {
+    let worstError = 0;
+    tripMs = trip;
+    for (const endMs = nowMs + 5000; nowMs < endMs; nowMs += 10) {
+      while (underWay[0]?.[0] <= nowMs) {
+        held.push(...underWay.shift()[1]);
+        const ready = held.splice(0, held.length - chainDelay);
+        port.onmessage({ data: Float32Array.from([...ready, ...ready, ...ready, ...ready]) });
+      }
+      for (; count < (nowMs * sampleRate) / 1000; count += 128) {
+        const block = (delayS) => new Float32Array(128).map((_, at) => sound((count + at) / sampleRate - delayS));
+        const input = block(0), outputs = [0, 1].map(() => [new Float32Array(128), new Float32Array(128)]);
+        worklet.process([[input, input]], outputs);
+        if (nowMs < endMs - 300) continue;
+        const errors = block(shownMs / 1000).map((value, at) => Math.abs(value - outputs[1][0][at]));
+        worstError = Math.max(worstError, ...errors);
+      }
+    }
+    return [shownMs, worstError];
+  });
+}"""
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_the_delay_shown_is_the_true_one_and_follows_the_trip(browser, rate):
+    source = (Path(tt.__file__).parent / "studio/page/live-worklet.js").read_text()
+    with browser.new_page() as page:
+        delays_ms, errors = zip(*page.evaluate(ON_A_CLOCK, [source, rate, [10, 60, 10]]), strict=True)
+    assert delays_ms[0] == delays_ms[2] == 29 and 65 < delays_ms[1] < 85
+    assert max(errors) < 0.002

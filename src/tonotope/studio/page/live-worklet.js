@@ -5,9 +5,10 @@
 
 const RATE_HZ = 16000, PER_MS = RATE_HZ / 1000, STEP = sampleRate / RATE_HZ;
 const RING = 1 << 13, PACKET = 4 * PER_MS, CEILING = 0.5;
-// The time allowed for the trip to the server and back. It grows while answers come late, and shrinks again.
-const LEAST_ALLOWANCE = 24 * PER_MS, MOST_ALLOWANCE = 400 * PER_MS, ALLOWANCE_STEP = 4 * PER_MS;
-const REVIEW_S = 0.25, CALM_REVIEWS = 12, MOST_LATE_SHARE = 0.02, FADE_STEP = 1 / (0.003 * sampleRate);
+// The time allowed for the trip to the server and back is the least that nearly all recent blocks could have done with.
+// So a single stall costs a little sound, and only a computer that stays busy adds delay.
+const LEAST_ALLOWANCE_MS = 24, MOST_ALLOWANCE_MS = 400, SMALLEST_CUT_MS = 4;
+const REVIEW_S = 0.25, MEMORY_S = 4, MOST_LATE_SHARE = 0.02, FADE_STEP = 1 / (0.003 * sampleRate);
 
 // A windowed sinc that reaches REACH samples at 16 kHz to either side, in FINE steps a sample
 const REACH = 16, FINE = 512;
@@ -30,7 +31,7 @@ const rings = (count) => Array.from({ length: count }, () => new Float32Array(RI
 class LiveProcessor extends AudioWorkletProcessor {
   link = null;
   chainDelay = null;
-  allowance = LEAST_ALLOWANCE;
+  allowanceMs = LEAST_ALLOWANCE_MS;
   // Left and right of the microphone, and of the original and the simulation
   microphone = rings(2);
   answers = rings(4);
@@ -43,7 +44,9 @@ class LiveProcessor extends AudioWorkletProcessor {
   last = new Float32Array(4);
   held = new Float32Array(4);
   review = { blocks: 0, late: 0, peak: 0 };
-  calm = { reviews: 0, leastSpare: Infinity };
+  // The allowance that each recent block needed
+  neededMs = new Uint16Array((MEMORY_S * sampleRate) >> 7);
+  blockCount = 0;
 
   constructor() {
     super();
@@ -59,7 +62,7 @@ class LiveProcessor extends AudioWorkletProcessor {
   }
 
   get delay() {
-    return this.chainDelay + this.allowance;
+    return this.chainDelay + this.allowanceMs * PER_MS;
   }
 
   process([input], outputs) {
@@ -114,19 +117,18 @@ class LiveProcessor extends AudioWorkletProcessor {
   }
 
   keepTime(spare, length) {
-    const { review, calm } = this;
+    const { review, neededMs } = this;
     review.late += spare < 0;
-    calm.leastSpare = Math.min(calm.leastSpare, spare);
+    neededMs[this.blockCount++ % neededMs.length] = Math.min(Math.max(Math.ceil(this.allowanceMs - spare / PER_MS), 0), MOST_ALLOWANCE_MS);
     if (++review.blocks * length < REVIEW_S * sampleRate) return;
 
-    const lateShare = review.late / review.blocks, before = this.allowance;
-    if (lateShare > MOST_LATE_SHARE) this.allowance = Math.min(before + Math.ceil(ALLOWANCE_STEP + before * lateShare), MOST_ALLOWANCE);
-    if (++calm.reviews === CALM_REVIEWS) {
-      if (calm.leastSpare > 2 * ALLOWANCE_STEP) this.allowance = Math.max(before - Math.floor(calm.leastSpare) + ALLOWANCE_STEP, LEAST_ALLOWANCE);
-      this.calm = { reviews: 0, leastSpare: Infinity };
+    const enoughMs = Math.max(neededMs.toSorted()[Math.floor((1 - MOST_LATE_SHARE) * neededMs.length)], LEAST_ALLOWANCE_MS);
+    const cutMs = this.allowanceMs - enoughMs;
+    if (cutMs < 0 || cutMs >= SMALLEST_CUT_MS || (cutMs > 0 && enoughMs === LEAST_ALLOWANCE_MS)) {
+      this.allowanceMs = enoughMs;
+      this.jump();
     }
-    if (this.allowance !== before) this.jump();
-    this.port.postMessage({ delayMs: this.delay / PER_MS, lateShare, peak: review.peak });
+    this.port.postMessage({ delayMs: this.delay / PER_MS, lateShare: review.late / review.blocks, peak: review.peak });
     this.review = { blocks: 0, late: 0, peak: 0 };
   }
 }
