@@ -74,9 +74,10 @@ def write_figures(research: dict[str, dict]) -> None:
 
 
 def write_images(research: dict[str, dict]) -> None:
+    has_words = bool(research["uncoded"]["words"])
     transmission = tt.Chain(codec="default").transmit(tt.read_audio(SAMPLE))
     figures = {
-        "rate": rate_figure([row | {"surprisal": None} for row in research.values() if row["words"]]),
+        "rate": rate_figure([row | {"surprisal": None} for row in research.values() if row["words"] or not has_words]),
         "uncoded": electrodogram(transmission.sent, "ACE"),
         "coded": electrodogram(transmission.received, f"after {tt.load_codec().name}"),
     }
@@ -117,7 +118,7 @@ def main() -> None:
     for part in given.parts or (BY_CONDITION if only else PARTS):
         if part != "page":
             measure(part, job)
-    if stored("research") and stored("words-research"):
+    if stored("research"):
         write_page()
 
 
