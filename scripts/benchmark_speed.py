@@ -5,6 +5,7 @@ python scripts/benchmark_speed.py [RECORDING]
 
 import ctypes
 import ctypes.util
+import json
 import os
 import subprocess
 import sys
@@ -82,17 +83,38 @@ def speech_and_mixture(recording: str | Path) -> tuple[np.ndarray, np.ndarray]:
     return speech, mixture / np.abs(mixture).max()
 
 
-def codec_round_trip(samples: np.ndarray) -> Callable[[], object]:
-    ace, codec, audio = tt.ACE(), tt.load_codec(), tt.Audio(samples)
+def file_round_trip(name: str, samples: np.ndarray) -> Callable[[], object]:
+    ace, codec, audio = tt.ACE(), tt.load_codec(name), tt.Audio(samples)
     return lambda: codec.decode(codec.encode(ace.process(audio)))
 
 
-def race_opus_for_avx2(recording: str | Path) -> tuple[float, float]:
+def packet_round_trip(name: str, packet_frames: int, samples: np.ndarray) -> Callable[[], None]:
+    codec, frames = tt.load_codec(name), tt.ACE().process(tt.Audio(samples)).magnitudes
+    sender, receiver = tt.Sender(codec, packet_frames), tt.Receiver(codec, packet_frames)
+    pieces = np.split(frames, range(packet_frames, len(frames), packet_frames))
+
+    def round_trip() -> None:
+        for piece in pieces:
+            for packet in sender.push(piece):
+                receiver.push(packet)
+
+    return round_trip
+
+
+def opus_races(samples: np.ndarray) -> list[tuple[str, float, float]]:
+    name = tt.load_codec().name
+    jobs = {
+        f"`{name}` live, in packets of 4 frames": packet_round_trip(name, 4, samples),
+        f"`{name}` live, frame by frame": packet_round_trip(name, 1, samples),
+        **{f"ACE, `{codec}` there and back": file_round_trip(codec, samples) for codec in (name, "stream-6")},
+    }
+    return [(job, *race(ours, opus_round_trip(samples), rounds=7)) for job, ours in jobs.items()]
+
+
+def opus_races_for_avx2(recording: str | Path) -> list[tuple[str, float, float]]:
     """In a process of its own, since Numba picks its instructions once."""
     command = [sys.executable, __file__, "--opus-only", recording]
-    printed = subprocess.run(command, env=os.environ | AVX2_ALONE, stdout=subprocess.PIPE, text=True, check=True).stdout
-    our_s, their_s = map(float, printed.split())
-    return our_s, their_s
+    return json.loads(subprocess.run(command, env=os.environ | AVX2_ALONE, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def print_row(job: str, rival: str, required: float | None, our_s: float, their_s: float) -> None:
@@ -129,13 +151,6 @@ def main(recording: str | Path = SAMPLE) -> None:
             lambda: plain_scorer(pattern.magnitudes),
         ),
         ("ACE", "plain NumPy", 4, lambda: ace.process(noisy), lambda: plain_numpy.ace(mixture)),
-        (
-            f"ACE, `{codec.name}` there and back",
-            "libopus",
-            1,
-            codec_round_trip(mixture),
-            opus_round_trip(mixture),
-        ),
         ("CIS", "its filters in `sosfilt`", 1, lambda: cis.process(noisy), lambda: scipy_cis(filters, mixture)),
         ("ACE with the denoiser", "ACE alone", None, lambda: denoising.process(noisy), lambda: ace.process(noisy)),
     ]
@@ -146,8 +161,10 @@ def main(recording: str | Path = SAMPLE) -> None:
         our_s, their_s = race(ours, theirs)
         print_row(job, rival, required, our_s, their_s)
         too_slow |= their_s / our_s < (required or 0)
-        if rival == "libopus" and register_bits() > 256:
-            print_row("the same, compiled for AVX2 alone (256 bits)", rival, None, *race_opus_for_avx2(recording))
+    for job, *times_s in opus_races(mixture):
+        print_row(job, "libopus", None, *times_s)
+    for job, *times_s in opus_races_for_avx2(recording) if register_bits() > 256 else ():
+        print_row(f"{job}, compiled for AVX2 alone", "libopus", None, *times_s)
     words, encoder_us = push_times_us(codec.encoder().push, pattern.magnitudes)
     _, decoder_us = push_times_us(codec.decoder().push, words)
     print("\n| live `push`, in a frame of 1125 µs | median (µs) | 99.9th percentile (µs) |\n|---|--:|--:|")
@@ -160,6 +177,6 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         if sys.argv[1:2] == ["--opus-only"]:
             samples = speech_and_mixture(sys.argv[2])[1]
-            print(*race(codec_round_trip(samples), opus_round_trip(samples)))
+            print(json.dumps(opus_races(samples)))
         else:
             main(*sys.argv[1:])

@@ -24,7 +24,7 @@ from tonotope.reports.electrodogram import electrodogram
 from tonotope.reports.page import figure_bytes, format_change, format_number
 
 # These are measured by condition, and so can take in a new model without the others.
-BY_CONDITION = (*MAPS, *(f"words-{name}" for name in MAPS), "links")
+BY_CONDITION = (*MAPS, *(f"words-{name}" for name in MAPS))
 SHOWN_BY_CODECS = (
     "bitrate_kbps", "overlap", "top_overlap", "magnitude_error", "magnitude_ratio", "pitch_cue", "level_error_db",
     "words_right_delta", "surprisal_delta",
@@ -56,10 +56,13 @@ def gathered(map_name: str) -> dict[str, dict]:
         row |= {key: value for key, value in words.get(name, {}).items() if key != "scenes"}
         if "checks" in row:
             rises = (words.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
-            row["checks"] = checks_of(row) | {"surprisal": surprisal_check(*rises)}
-            row["transparent"] = is_transparent(row["checks"])
+            row |= judged(row, checks_of(row) | {"surprisal": surprisal_check(*rises)})
     order = ["uncoded", *codec_names(), *(name for name, row in rows.items() if row["library"])]
     return {name: rows[name] for name in order if name in rows}
+
+
+def judged(row: dict, checks: dict) -> dict:
+    return row | {"checks": checks, "transparent": is_transparent(checks)}
 
 
 def write_figures(research: dict[str, dict]) -> None:
@@ -95,7 +98,8 @@ def write_page() -> None:
     environment.filters |= {"n": format_number, "change": format_change}
     environment.tests["main"] = is_main
     parts = {part: stored(part) for part in PARTS}
-    page = environment.get_template("results.md.jinja").render(parts, maps=maps, paper=PAPER_TABLE)
+    listeners = {name: judged(row, checks_of(row)) for name, row in parts["listeners"].items()}
+    page = environment.get_template("results.md.jinja").render(parts, maps=maps, listeners=listeners, paper=PAPER_TABLE)
     (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
     if missing := [part for part, rows in parts.items() if not rows]:
         print(f"not measured yet, and so not on the page: {', '.join(missing)}")

@@ -29,6 +29,8 @@ MAPS = ("research", "clinical")
 # These get every check of transparency. The others are measured until they fail one.
 _MAIN_CODECS = ("relay-", "stream-", "dpcm-", "vq-dae-15", "paper-vq-dae-15")
 _BASELINES = (OPUS, "opus-7.5ms-16", "lc3-24")
+# The share of the scenes that a link is tried on, for each of the many listeners' maps
+_LINKS_EVERY = 5
 _WITHOUT_WORDS = ("stream-4",)
 
 
@@ -70,12 +72,7 @@ def checks_of(row: dict) -> dict[str, Check]:
 def on_scenes(map_name: str, job: Job) -> dict:
     """All codecs on the test scenes, with the checks of transparency that need no recogniser."""
     names, scenes = job.chosen(_suited(map_name), map_name), job.scenes("test")
-    codecs, utterances = [name for name in names if name in codec_names()], open_corpus(job.corpus).utterances("test")
-    material = Material(
-        scenes,
-        [OtherSound("dry speech", utterance.path.name, utterance.path) for utterance in utterances],
-        find_sounds(job.corpus / "extra" / kind / "test" for kind in ("alerts", "events", "music")),
-    )
+    codecs, material = [name for name in names if name in codec_names()], _material(job)
     with job.ledger() as ledger:
         rows = _summary(_benchmark(ledger, names, map_name, scenes))
         checks = check_transparency(
@@ -83,10 +80,7 @@ def on_scenes(map_name: str, job: Job) -> dict:
         )
     for name, own in checks.items():
         rows[name]["weights_hash"] = tt.load_codec(name).weights_hash
-        rows[name]["checks"] = {
-            key: {field: value for field, value in check._asdict().items() if value is None or abs(value) < 1e9}
-            for key, check in own.items()
-        }
+        rows[name]["checks"] = _as_stored(own)
     return rows
 
 
@@ -106,8 +100,46 @@ def words(map_name: str, job: Job) -> dict:
 
 
 def links(job: Job) -> dict:
+    """Each map's default codec, and the best of the codecs for one map."""
     mixtures = [render(scene, job.corpus) for scene in job.scenes("test")]
-    return {name: link_figures(tt.load_codec(name), mixtures) for name in job.chosen(codec_names()) if "stream" in name}
+    figures = {"research, `stream-6`": link_figures(tt.load_codec("stream-6"), mixtures)}
+    for name, map in ({name: tt.load_map(name) for name in MAPS} | listeners_maps()).items():
+        codec = tt.load_codec().for_map(map)
+        figures[f"{name}, `{codec.name}`"] = link_figures(codec, mixtures if name in MAPS else mixtures[::_LINKS_EVERY])
+    return figures
+
+
+def listeners_maps() -> dict[str, tt.Map]:
+    return {path.stem: tt.load_map(path) for path in sorted((ROOT / "scene-lists" / "maps").glob("*.toml"))}
+
+
+def listeners(job: Job) -> dict:
+    """Every check of each listener's map's default codec, with words on every third scene."""
+    rows = {}
+    with job.ledger() as ledger:
+        for name, map in listeners_maps().items():
+            codec = tt.load_codec().for_map(map)
+            checks = check_transparency([codec.name], map, _material(job, 3), ledger, tt.Recogniser(), [codec.name])
+            rate_kbps = codec.bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
+            rows[name] = {"codec": codec.name, "bitrate_kbps": rate_kbps, "checks": _as_stored(checks[codec.name])}
+    return rows
+
+
+def _material(job: Job, words_every: int = 1) -> Material:
+    utterances = open_corpus(job.corpus).utterances("test")
+    return Material(
+        job.scenes("test"),
+        [OtherSound("dry speech", utterance.path.name, utterance.path) for utterance in utterances],
+        find_sounds(job.corpus / "extra" / kind / "test" for kind in ("alerts", "events", "music")),
+        words_every,
+    )
+
+
+def _as_stored(checks: dict[str, Check]) -> dict:
+    return {
+        key: {field: value for field, value in check._asdict().items() if value is None or abs(value) < 1e9}
+        for key, check in checks.items()
+    }
 
 
 def babble(job: Job) -> dict:
@@ -149,6 +181,7 @@ def _summary(measured: Benchmark) -> dict:
 PARTS: dict[str, Callable[[Job], dict]] = {
     **{name: functools.partial(on_scenes, name) for name in MAPS},
     **{f"words-{name}": functools.partial(words, name) for name in MAPS},
+    "listeners": listeners,
     "links": links,
     "babble": babble,
     "denoiser": lambda job: _script("denoiser_results.py", job.corpus, "--words-cache", job.cache),

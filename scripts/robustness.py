@@ -1,42 +1,52 @@
-"""Measurements that a benchmark does not make: lost packets, late joins and sudden silence."""
+"""Measurements that a benchmark does not make: lost packets, wrong bits, late joins and sudden silence."""
 
 import numpy as np
 
 import tonotope as tt
-from tonotope.codecs.interface import TrainedCodec
+from tonotope.codecs.container import parse_stream
+from tonotope.codecs.interface import BaseCodec
+from tonotope.codecs.packet_format import on_air_kbps
 from tonotope.scenes.scene import Mixture
 
-GAP_FRAMES, RECOVERY_FRAMES = 44, 89  # 50 and 100 ms
+# A longer gap makes a decoder start afresh, like one that joins.
+GAP_S, RECOVERY_S = 0.03, 0.1
 RECOVERY_BOUND = 0.03
+LINKS = {
+    "loss_delta": {"loss_rate": 0.05},
+    "bit_error_delta": {"bit_error_rate": 1e-3},
+    "burst_delta": {"loss_rate": 0.1, "burstiness": 0.5},
+}
 
 
-def link_figures(codec: TrainedCodec, mixtures: list[Mixture]) -> dict[str, float]:
-    costs, errors, stops_ms = [], {"gap": [], "join": []}, []
+def link_figures(codec: BaseCodec, mixtures: list[Mixture]) -> dict[str, float]:
+    strategy, costs, errors, stops_ms = tt.ACE(codec.map), {name: [] for name in LINKS}, {"gap": [], "join": []}, []
+    gap, span = (round(seconds * codec.map.frame_rate_hz) for seconds in (GAP_S, RECOVERY_S))
     for seed, (clean, noisy) in enumerate(mixtures):
-        pattern, scorer = tt.ACE().process(noisy), tt.VstoiScorer(clean)
-        data = codec.encode(pattern)
-        whole = codec.decode(data)
-        costs.append(
-            scorer.both(codec.decode(data, tt.Link(loss_rate=0.05, packet_frames=4, seed=seed)))[0]
-            - scorer.both(whole)[0]
-        )
+        data, scorer = codec.encode(strategy.process(noisy)), tt.VstoiScorer(clean)
+        whole, stream = codec.decode(data), parse_stream(data)
+        unharmed = scorer(whole)
+        for name, harm in LINKS.items():
+            costs[name].append(scorer(codec.decode(data, tt.Link(**harm, seed=seed))) - unharmed)
 
-        words = codec.encoder().indices(pattern.magnitudes)
-        speaking = np.flatnonzero(tt.ACE().process(clean).magnitudes[: -2 * RECOVERY_FRAMES].max(axis=1) >= 0)
-        for start in np.random.default_rng(seed).choice(speaking[speaking > GAP_FRAMES], 3):
-            after, expected = words[start:][: 2 * RECOVERY_FRAMES], whole.magnitudes[start + RECOVERY_FRAMES :]
-            for kind, before in (("gap", [*words[: start - GAP_FRAMES], *[-1] * GAP_FRAMES]), ("join", [])):
-                output = codec.decoder().frames(np.array([*before, *after]))[-RECOVERY_FRAMES:]
-                difference = np.maximum(output, 0) - np.maximum(expected[:RECOVERY_FRAMES], 0)
+        speaking = np.flatnonzero(
+            tt.ACE(codec.map, level="peak").process(clean).magnitudes[: -2 * span].max(axis=1) >= 0
+        )
+        for start in np.random.default_rng(seed).choice(speaking[speaking > 3 * span], 3):
+            for kind, first in (("gap", start - 3 * span), ("join", start)):
+                frames, decoder = np.arange(first, start + 2 * span), codec.decoder()
+                decoder.join_at(first)
+                bits = stream.bits[codec.bit_count(0, first) :][: codec.bit_count(first, len(frames))]
+                output = decoder.push_bits(bits, (frames >= start - gap) & (frames < start))
+                difference = np.maximum(output[-span:], 0) - np.maximum(whole.magnitudes[frames[-span:]], 0)
                 errors[kind].append(np.sqrt(np.mean(difference**2)))
 
         # The sound stops dead at the last of those moments.
-        cut = tt.ACE().process(tt.Audio(np.pad(noisy.samples[: 18 * start], (0, 1800))))
+        cut = strategy.process(tt.Audio(np.pad(noisy.samples[: codec.map.hop_samples * start][-8000:], (0, 1800))))
         stimulating = np.flatnonzero(codec.decode(codec.encode(cut)).magnitudes.max(axis=1) >= 0)
-        stops_ms.append(1000 * (stimulating.max(initial=0) + 1 - start) / cut.frame_rate_hz)
+        stops_ms.append(1000 * ((stimulating.max(initial=0) + 1) / cut.frame_rate_hz - cut.duration_s) + 1800 / 16)
     both = np.concatenate(list(errors.values()))
-    return {
-        "loss_delta": float(np.mean(costs)),
+    return {name: float(np.mean(values)) for name, values in costs.items()} | {
+        "on_air_kbps": on_air_kbps(codec, 4, stream.header.bitrate_kbps),
         "gap_error": float(np.sqrt(np.mean(np.square(errors["gap"])))),
         "join_error": float(np.sqrt(np.mean(np.square(errors["join"])))),
         "worst_error": float(both.max()),

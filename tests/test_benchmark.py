@@ -201,7 +201,7 @@ def test_a_bad_recording_is_reported_and_names_stay_text(corpus, tmp_path):
 
 def test_changes_are_never_served_old_results(corpus, tmp_path):
     shutil.copytree(corpus, data := tmp_path / "data")
-    model, path = tt.load_codec().model, tmp_path / "mine.safetensors"
+    model, path = tt.load_codec("stream-6").model, tmp_path / "mine.safetensors"
     model.save(path)
 
     def scores(*options):

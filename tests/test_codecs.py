@@ -8,13 +8,12 @@ from scipy.special import expit
 import tonotope as tt
 from tonotope.codecs.container import parse_stream
 from tonotope.codecs.quantisers import ScalarQuantiser
-from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.registry import codec_for_stream, codec_names, describe_codecs
 from tonotope.codecs.stream import StreamCodec
 from tonotope.models.model import Model
 
 STREAM_CODECS = [name for name in codec_names() if name.startswith("stream")]
-ONE_OF_EACH = ["default", "vq-dae-15", "msq-dae-25", "dpcm-2"]
+ONE_OF_EACH = ["default", "stream-6", "vq-dae-15", "msq-dae-25", "dpcm-2"]
 
 
 @pytest.mark.parametrize("name", codec_names())
@@ -23,7 +22,8 @@ def test_every_shipped_codec_keeps_its_promises(name, pattern):
     tt.check_codec(codec)
     data = codec.encode(pattern)
     bits, frames = parse_stream(data).header.bit_count, len(pattern.magnitudes)
-    assert name.startswith("dpcm") or bits == frames * int(name.rpartition("-")[2])
+    number = int(name.rpartition("-")[2])
+    assert name.startswith("dpcm") or bits == frames * (int(number * 1.125) if name.startswith("relay") else number)
     assert len(data) - bits / 8 < 800
     assert codec_for_stream(data).decode(data).origin == pattern.origin
 
@@ -87,12 +87,28 @@ def test_cis_goes_through_dpcm(speech, kind):
     assert tt.vstoi(speech, codec.decode(codec.encode(pattern))) > tt.vstoi(speech, pattern) - 0.02
 
 
-def test_a_codec_refuses_another_analysis_but_not_another_fitting_or_front_end(speech):
-    codec = tt.load_codec()
-    with pytest.raises(tt.TonotopeError, match=r"number of bands = 22.*19.*tonotope train --map"):
-        codec.encode(tt.ACE(tt.load_map(REFERENCE / "map19.toml")).process(speech))
-    other = tt.Map(rate_hz=889, agc=True, level=70, threshold_levels=90, comfort_levels=200, electrodes=range(1, 23))
+@pytest.mark.parametrize("name", ["stream-6", "vq-dae-15"])
+def test_a_codec_for_one_map_refuses_another_analysis_or_front_end_but_not_another_fitting(speech, name):
+    codec = tt.load_codec(name)
+    for map, cause in (
+        (tt.load_map(REFERENCE / "map19.toml"), "number of bands = 22.*19"),
+        (tt.Map(agc=True), "agc = False"),
+        (tt.Map(level=65, gain_db=36), "gain_db = 0"),
+        (tt.Map(level=65), "level = peak"),
+        (tt.Map(input_gain_db=20), "input_gain_db = 0"),
+    ):
+        with pytest.raises(tt.TonotopeError, match=f"{cause}.*default"):
+            codec.encode(tt.ACE(map).process(speech))
+    other = tt.Map(rate_hz=889, level="none", threshold_levels=90, comfort_levels=200, electrodes=range(1, 23))
     assert codec.decode(codec.encode(tt.ACE(other).process(speech))).map == other
+
+
+def test_a_stream_or_chain_that_exists_already_may_have_any_front_end(speech):
+    chain = tt.Chain(format_version=1, map=tt.Map(agc=True), codec="default")
+    transmission = chain.transmit(speech)
+    assert parse_stream(transmission.stream).header.codec == "stream-6"
+    decoded = tt.load_codec("default").decode(transmission.stream)
+    np.testing.assert_array_equal(decoded.magnitudes, transmission.received.magnitudes)
 
 
 @pytest.mark.parametrize(
@@ -113,10 +129,10 @@ def test_another_encoder_keeps_streams_readable_and_another_decoder_or_map_does_
 
 
 def test_a_stream_needs_its_own_weights(tmp_path, pattern):
-    model = tt.load_codec().model
+    model = tt.load_codec("stream-6").model
     Model(model.card, model.weights | {"carry": model.weights["carry"] * 0.99}).save(tmp_path / "mine.safetensors")
     data = tt.load_codec(tmp_path / "mine.safetensors").encode(pattern)
-    for decode in (tt.load_codec().decode, codec_for_stream):
+    for decode in (tt.load_codec("stream-6").decode, tt.load_codec().decode, codec_for_stream):
         with pytest.raises(tt.TonotopeError, match=r"weights.*--codec"):
             decode(data)
 
@@ -130,16 +146,6 @@ def test_live_objects_refuse_bad_input(name):
     for word in ([2] * 7, [], [0] * 999):
         with pytest.raises(tt.TonotopeError):
             codec.decoder().push(word)
-
-
-def test_link_has_its_rate_packets_and_burstiness():
-    link = tt.Link(loss_rate=0.1, packet_frames=4, burstiness=0.6, seed=3)
-    lost, live = OpenLink(link).lost(400_000), OpenLink(link)
-    packets = lost.reshape(-1, 4)
-    assert (packets == packets[:, :1]).all()
-    assert lost.mean() == pytest.approx(0.1, abs=0.01)
-    assert np.corrcoef(packets[1:, 0], packets[:-1, 0])[0, 1] == pytest.approx(0.6, abs=0.02)
-    np.testing.assert_array_equal(np.concatenate([live.lost(count) for count in (1, 6, 0, 993)]), lost[:1000])
 
 
 def test_a_lossy_link_refuses_a_codec_that_would_not_survive(pattern):
@@ -163,12 +169,12 @@ def test_stream_codecs_fit_a_device_and_find_their_way_back(name, pattern):
 
 
 def stream_codec_with(**weights):
-    model = tt.load_codec().model
+    model = tt.load_codec("stream-6").model
     return StreamCodec(Model(model.card, model.weights | weights))
 
 
 def test_trying_words_on_the_decoder_keeps_more_of_the_selection(pattern):
-    costs, overlaps = tt.load_codec().search.costs, []
+    costs, overlaps = tt.load_codec("stream-6").search.costs, []
     for variant in (costs, costs._replace(trial_price=0, trial_drive_weight=0)):
         codec = stream_codec_with(costs=np.float32(variant))
         coded, uncoded = codec.decode(codec.encode(pattern)).magnitudes >= 0, pattern.magnitudes >= 0
@@ -178,7 +184,7 @@ def test_trying_words_on_the_decoder_keeps_more_of_the_selection(pattern):
 
 @pytest.mark.parametrize("bits", [2, 3, 5])
 def test_the_empty_word_stands_for_empty_frames_alone_however_few_the_words(pattern, bits):
-    codec = stream_codec_with(codebook=tt.load_codec().model.weights["codebook"][: 2**bits + 1])
+    codec = stream_codec_with(codebook=tt.load_codec("stream-6").model.weights["codebook"][: 2**bits + 1])
     magnitudes = np.where(np.arange(len(pattern.magnitudes))[:, None] % 100 < 9, np.float32(-1), pattern.magnitudes)
     words = codec.encoder().indices(magnitudes)
     np.testing.assert_array_equal(words == 0, magnitudes.max(axis=1) < 0)

@@ -43,8 +43,11 @@ def test_no_pulse_leaves_its_electrodes_range(map, seed):
 
 @given(st.sampled_from(["default", "vq-dae-15", "sq-dae-10"]), st.integers(1, 150), st.integers(0, 105))
 def test_nor_does_a_pulse_from_random_bits(name, threshold, span):
-    codec, fitting = tt.load_codec(name), tt.Map(threshold_levels=threshold, comfort_levels=threshold + span)
-    words = np.random.default_rng(span).integers(0, 2, (40, codec.word_bits))
+    codec, fitting = (
+        tt.load_codec(name).for_map(tt.load_map()),
+        tt.Map(threshold_levels=threshold, comfort_levels=threshold + span),
+    )
+    words = np.random.default_rng(span).integers(0, 2, (40, codec.bit_count(0, 1)))
     received = random_pattern(codec.map, 0).with_magnitudes(list(map(codec.decoder().push, words)))
     assert_pulses_are_safe(received.with_map(fitting))
 

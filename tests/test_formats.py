@@ -162,7 +162,7 @@ def folder(tmp_path_factory):
     SMALL.save(folder / "good.npz")
     tt.write_mat(folder / "good.mat", SMALL)
     tt.write_pulses(folder / "good.csv", SMALL)
-    for name in ("default", "dpcm-2", "vq-dae-10"):
+    for name in ("default", "stream-6", "dpcm-2", "vq-dae-10"):
         codec = tt.load_codec(name)
         codec.decode(codec.encode(SMALL))
     (folder / "good.tnt").write_bytes(tt.load_codec().encode(SMALL))
@@ -182,7 +182,7 @@ def test_a_damaged_pattern_is_refused_or_valid(folder, suffix, damage):
 
 @settings(max_examples=100)
 @given(damage=damage())
-@pytest.mark.parametrize("name", ["default", "dpcm-2", "vq-dae-10"])
+@pytest.mark.parametrize("name", ["default", "stream-6", "dpcm-2", "vq-dae-10"])
 def test_a_damaged_stream_with_a_right_checksum_is_refused_or_valid(folder, name, damage):
     data = tt.load_codec(name).encode(SMALL)
     checked = damage(data[8:])
@@ -201,7 +201,7 @@ def test_a_damaged_model_is_refused_or_has_its_weights(folder, damage):
     assert codec is None or codec.weights_hash == good.weights_hash
 
 
-@pytest.mark.parametrize("name", ["default", "vq-dae-10", "msq-dae-10"])
+@pytest.mark.parametrize("name", ["relay-8", "stream-6", "vq-dae-10", "msq-dae-10"])
 def test_weights_of_the_wrong_shape_never_reach_a_kernel(tmp_path, name):
     model = tt.load_codec(name).model
     for key, values in model.weights.items():

@@ -22,7 +22,7 @@ def results():
         "denoised": tt.ACE(denoise=True).envelopes(short),
         "stoi": [tt.stoi(clean=clean, processed=tt.Audio(clean.samples + 0.05 * noise), extended=e) for e in (0, 1)],
     }
-    for name, sent in (("stream-6", pattern), ("vq-dae-10", pattern), ("dpcm-2", wide_pattern)):
+    for name, sent in (("relay-12", pattern), ("stream-6", pattern), ("vq-dae-10", pattern), ("dpcm-2", wide_pattern)):
         codec = tt.load_codec(name)
         found[name] = codec.decode(codec.encode(sent)).magnitudes
     for name in ("sine", "noise", "pulse", "asci"):

@@ -45,7 +45,7 @@ def test_its_gradients_are_finite_on_silence_and_raise_the_real_score(speech, no
 
 
 def test_the_stream_kernels_and_their_gradients_equal_plain_jax(pattern):
-    model, lead, rng = tt.load_codec("default").model, 5, np.random.default_rng(0)
+    model, lead, rng = tt.load_codec("stream-6").model, 5, np.random.default_rng(0)
     # Layers on this grid are exact in bfloat16.
     layers = {name: values for name, values in model.weights.items() if name.endswith((".weights", ".bias"))}
     layers = {name: np.round(32 * values.clip(-2, 2)) / 32 for name, values in layers.items()}

@@ -4,6 +4,8 @@ from .audio import write_audio as write_audio
 from .codecs.checks import check_codec as check_codec
 from .codecs.interface import Codec as Codec
 from .codecs.link import Link as Link
+from .codecs.packets import Receiver as Receiver
+from .codecs.packets import Sender as Sender
 from .codecs.registry import load_codec as load_codec
 from .errors import TonotopeError as TonotopeError
 from .exchange.matlab import write_deepace as write_deepace

@@ -134,7 +134,7 @@ class Pattern:
 
 
 class PatternBuilder:
-    """Takes a pattern's frames block by block, and never holds them twice."""
+    """Takes a pattern's frames from our own stages, which keep to the limits, and never holds them twice."""
 
     def __init__(self, origin: Origin) -> None:
         self._origin, self._filled = origin, 0
@@ -145,7 +145,9 @@ class PatternBuilder:
         self._filled += len(frames)
 
     def finish(self) -> Pattern:
-        return Pattern.adopt(self._magnitudes[: self._filled], self._origin)
+        pattern = Pattern.__new__(Pattern)
+        pattern._hold(self._magnitudes[: self._filled], self._origin)
+        return pattern
 
 
 def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = False, in_place: bool = False) -> Floats:

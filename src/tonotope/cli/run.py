@@ -70,7 +70,10 @@ def run(
     else:
         denoiser = f" with {summary['denoiser']}" if summary["denoiser"] else ""
         print(printable(f"{summary['strategy'].upper()}{denoiser} on the map {summary['map']}"))
-        print(f"{summary['codec']}: {summary['bitrate_kbps']:.2f} kbit/s, no added delay")
+        print(
+            "{codec}: {bitrate_kbps:.2f} kbit/s and no added delay; in packets of {packet_frames} frames, "
+            "{on_air_kbps:.1f} kbit/s and {packet_delay_ms:.1f} ms".format(**summary)
+        )
         print_table(
             [
                 {"": label, report.score_name(summary): scores["vstoi"], "extended": scores["extended_vstoi"]}

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 from tonotope.audio import Floats
 from tonotope.codecs.autoencoder import Autoencoder, Layer
 from tonotope.codecs.concealment import gap_gain
-from tonotope.codecs.interface import IndexDecoder, IndexEncoder, TrainedCodec
+from tonotope.codecs.interface import IndexDecoder, IndexEncoder, OneMapCodec
 from tonotope.codecs.quantisers import ScalarQuantiser, VectorQuantiser
 from tonotope.codecs.words import Indices
 from tonotope.errors import ModelError
@@ -15,7 +15,7 @@ from tonotope.numerics.compiling import kernel
 from tonotope.pattern import OFF
 
 
-class DaeCodec(TrainedCodec):
+class DaeCodec(OneMapCodec):
     # A frame depends on no other, so a loss ends with the next word.
     survives_loss = True
 

@@ -92,7 +92,7 @@ class DpcmDecoder(BlockDecoder):
         return magnitudes
 
     def push_lost(self) -> Floats:
-        raise CodecError("dpcm codecs do not survive lost frames; use a stream-B codec on such a link")
+        raise CodecError("dpcm codecs do not survive lost frames; use a relay-K codec on such a link")
 
 
 @in_place

@@ -14,13 +14,14 @@ from tonotope.codecs.link import Link
 from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.words import Bits, Indices, bits_to_indices, checked_word, indices_to_bits
 from tonotope.errors import CodecError
-from tonotope.maps import Map, check_same_analysis
+from tonotope.maps import Map, check_same_analysis, check_same_front_end
 from tonotope.models.model import Model, digest
 from tonotope.models.shipped import shipped_model_with_hash
 from tonotope.pattern import Origin, Pattern, checked_magnitudes
-from tonotope.stages import BLOCK_FRAMES
+from tonotope.stages import BLOCK_FRAMES, Block
 
 Flags = NDArray[np.bool_]
+_OTHER_CODECS = "use the codec `default` or a relay-K, which take any map"
 
 
 class Encoder(Protocol):
@@ -69,6 +70,9 @@ class BlockDecoder(ABC):
     @abstractmethod
     def push_lost(self) -> Floats: ...
 
+    def join_at(self, frame: int) -> None:  # noqa: B027
+        """Hear which of the sender's frames comes next, which only matters where words differ by their place."""
+
     def push(self, word: ArrayLike | None) -> Floats:
         frames = self.push_lost() if word is None else self.push_bits(checked_word(word), np.zeros(1, bool))
         return frames[0]  # type: ignore[no-any-return]
@@ -91,6 +95,10 @@ class BaseCodec(ABC):
     def reads(self, stream_hash: str) -> bool:
         return stream_hash == self.identity
 
+    def bit_count(self, first_frame: int, frame_count: int) -> int | None:
+        """Of so many frames' words, or None if it depends on the sound."""
+        return None
+
     @abstractmethod
     def encoder(self) -> BlockEncoder: ...
 
@@ -101,15 +109,20 @@ class BaseCodec(ABC):
     def for_map(self, map: Map) -> "BaseCodec":
         """The codec to use on patterns of this map, or an error that says what to do."""
 
+    def for_stored(self, map: Map) -> "BaseCodec":
+        """Like `for_map`, but refuses only what cannot work, since the stream or chain exists already."""
+        return self.for_map(map)
+
     @abstractmethod
     def costs(self) -> dict[str, int]:
         """`weights`, and the `encoder_multiply_adds` and `decoder_multiply_adds` of one frame."""
 
     def encode(self, pattern: Pattern) -> bytes:
-        encoder = self.for_map(pattern.map).encoder()
+        codec = self.for_map(pattern.map)
+        encoder = codec.encoder()
         starts = range(0, len(pattern.magnitudes), BLOCK_FRAMES)
         bits = np.concatenate([encoder.push_frames(pattern.magnitudes[s : s + BLOCK_FRAMES]) for s in starts])
-        return self.pack(bits, pattern.origin)
+        return codec.pack(bits, pattern.origin)
 
     def pack(self, bits: Bits, origin: Origin) -> bytes:
         """The .tnt stream of a whole pattern's words."""
@@ -125,16 +138,16 @@ class BaseCodec(ABC):
                 f"the stream is from other weights ({header.codec!r:.60}, {header.weights_hash!r:.20}) than "
                 f"{self.name} ({self.identity}); give the model file that made it with --codec"
             )
-        codec, link = self.for_map(header.origin.map), link or Link()
+        codec, link, frame_count = self.for_stored(header.origin.map), link or Link(), header.origin.frame_count
         link.check(codec)
-        lost = OpenLink(link).lost(header.origin.frame_count)
-        return Pattern.adopt(codec.decoder().push_bits(stream.bits, lost), header.origin)
+        if codec.bit_count(0, frame_count) not in (None, len(stream.bits)):
+            raise CodecError(f"the stream is damaged: {len(stream.bits)} bits are not {frame_count} frames' words")
+        heard = OpenLink(link, codec).push(Block(bits=stream.bits, lost=np.zeros(frame_count, bool)))
+        return Pattern.adopt(codec.decoder().push_bits(heard.bits, heard.lost), header.origin)
 
 
 class TrainedCodec(BaseCodec):
-    """A model that spends the same number of bits on every frame."""
-
-    word_bits: int
+    """A codec that is a model file."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -150,7 +163,7 @@ class TrainedCodec(BaseCodec):
     def identity(self) -> str:
         """Covers the decoder and the map that it needs, so that a better encoder still makes the same streams."""
         settings, weights = self.decoder_facts()
-        return digest([self.model.card.family, settings, self.map.signature], weights)
+        return digest([self.model.card.family, settings, self.model.card.map.signature], weights)
 
     def reads(self, stream_hash: str) -> bool:
         # Streams of format 1 name the hash of all the weights.
@@ -163,19 +176,29 @@ class TrainedCodec(BaseCodec):
             and type(self)(maker).identity == self.identity
         )
 
-    def for_map(self, map: Map) -> "TrainedCodec":
-        remedy = (
-            "stimulate with the map that it was trained on, use dpcm-2 or dpcm-3, "
-            "or train a codec for this one with `tonotope train --map`"
-        )
-        check_same_analysis(self.map, map, self.name, remedy)
+
+class OneMapCodec(TrainedCodec):
+    """A model for the one map that it was trained on, which spends the same number of bits on every frame."""
+
+    word_bits: int
+
+    def bit_count(self, first_frame: int, frame_count: int) -> int:
+        return frame_count * self.word_bits
+
+    def for_stored(self, map: Map) -> "OneMapCodec":
+        check_same_analysis(self.map, map, self.name, _OTHER_CODECS)
+        return self
+
+    def for_map(self, map: Map) -> "OneMapCodec":
+        self.for_stored(map)
+        check_same_front_end(self.map, map, self.name, _OTHER_CODECS)
         return self
 
 
 class IndexEncoder(BlockEncoder):
     """For fixed-size words, which are numbers."""
 
-    def __init__(self, codec: TrainedCodec) -> None:
+    def __init__(self, codec: OneMapCodec) -> None:
         self.map = codec.map
         self._word_bits = codec.word_bits
 
@@ -187,7 +210,7 @@ class IndexEncoder(BlockEncoder):
 
 
 class IndexDecoder(BlockDecoder):
-    def __init__(self, codec: TrainedCodec) -> None:
+    def __init__(self, codec: OneMapCodec) -> None:
         self._word_bits, self._band_count = codec.word_bits, codec.map.band_count
 
     @abstractmethod

@@ -7,16 +7,21 @@ from tonotope.plumbing.settings import Settings
 
 
 class Link(Settings):
-    """Gilbert's two-state channel, which loses whole packets."""
+    """Gilbert's two-state channel, which loses whole packets, and flips bits of the others at random."""
 
     error_type = CodecError
 
     loss_rate: float = Field(0, ge=0, le=1, description="The share of packets that a simulated link loses, 0 to 1.")
     packet_frames: int = Field(4, ge=1, le=10_000, description="Frames in a packet.")
     burstiness: float = Field(0, ge=0, lt=1, description="The correlation of one packet's loss with the next's.")
+    bit_error_rate: float = Field(0, ge=0, le=0.5, description="The share of bits that a simulated link flips.")
     seed: int = Field(0, ge=0)
 
+    @property
+    def is_perfect(self) -> bool:
+        return not (self.loss_rate or self.bit_error_rate)
+
     def check(self, codec: object) -> None:
-        if self.loss_rate > 0 and not getattr(codec, "survives_loss", False):
+        if not self.is_perfect and not getattr(codec, "survives_loss", False):
             name = getattr(codec, "name", "this codec")
-            raise CodecError(f"{name} does not survive lost frames; simulate loss with a stream-B codec")
+            raise CodecError(f"{name} does not survive lost frames; use a relay-K codec on such a link")

@@ -7,22 +7,56 @@ from typing import Any
 
 from tonotope.codecs.container import parse_stream
 from tonotope.codecs.dae import DaeCodec
+from tonotope.codecs.default import default_codec_name
 from tonotope.codecs.dpcm import DPCM_BITS, DpcmCodec
-from tonotope.codecs.interface import BaseCodec, TrainedCodec
+from tonotope.codecs.interface import BaseCodec, BlockDecoder, BlockEncoder, TrainedCodec
+from tonotope.codecs.link import Link
+from tonotope.codecs.relay.codec import RelayCodec
 from tonotope.codecs.stream import StreamCodec
 from tonotope.errors import CodecError, ModelError, naming
+from tonotope.maps import Map, load_map
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import CURRENT_DEFAULTS, WEIGHTS_FOLDER, shipped_family, shipped_model, shipped_names
+from tonotope.pattern import Pattern
 from tonotope.plumbing.files import PathLike
 
-DEFAULT_CODEC = CURRENT_DEFAULTS.codec
 FIGURES_FILE = WEIGHTS_FOLDER / "figures.json"
 _FAMILIES: dict[str, Callable[[Model], TrainedCodec]] = {
     "vq-dae": DaeCodec,
     "sq-dae": DaeCodec,
     "msq-dae": DaeCodec,
     "stream": StreamCodec,
+    "relay": RelayCodec,
 }
+
+
+class DefaultCodec(BaseCodec):
+    """Each map's default codec. Without `for_map`, its name and its live ends are those for the research map."""
+
+    def __init__(self) -> None:
+        self._own = own = self.for_map(load_map())
+        self.name, self.map, self.weights_hash, self.survives_loss = (
+            own.name,
+            own.map,
+            own.weights_hash,
+            own.survives_loss,
+        )
+
+    def for_map(self, map: Map) -> BaseCodec:
+        return load_codec(default_codec_name(map)).for_map(map)
+
+    def encoder(self) -> BlockEncoder:
+        return self._own.encoder()
+
+    def decoder(self) -> BlockDecoder:
+        return self._own.decoder()
+
+    def costs(self) -> dict[str, int]:
+        return self._own.costs()
+
+    def decode(self, data: bytes, link: Link | None = None) -> Pattern:
+        """Any shipped codec's stream, so also one of an earlier default."""
+        return codec_for_stream(data).decode(data, link)
 
 
 def codec_names() -> list[str]:
@@ -32,7 +66,8 @@ def codec_names() -> list[str]:
 def load_codec(source: PathLike = "default") -> BaseCodec:
     """A shipped codec by name, or a model file."""
     name = source.lower() if isinstance(source, str) else None
-    name = DEFAULT_CODEC if name == "default" else name
+    if name == "default":
+        return DefaultCodec()
     if name is not None and name in codec_names():
         return DpcmCodec(name) if name in DPCM_BITS else _from_model(shipped_model(name))
     with naming(source):
@@ -63,7 +98,11 @@ def describe_codecs() -> list[dict[str, Any]]:
     """Each shipped codec's costs, and its figures as `make results` measured them on the test scenes."""
     figures = json.loads(FIGURES_FILE.read_text(encoding="utf-8"))
     return [
-        {"name": codec.name, "is_default": codec.name == DEFAULT_CODEC, "survives_loss": codec.survives_loss}
+        {
+            "name": codec.name,
+            "is_default": codec.name in CURRENT_DEFAULTS.codecs.values(),
+            "survives_loss": codec.survives_loss,
+        }
         | codec.costs()
         | figures.get(codec.name, {})
         for codec in map(load_codec, codec_names())

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from tonotope.audio import Floats
 from tonotope.codecs.concealment import gap_gain
-from tonotope.codecs.interface import IndexDecoder, IndexEncoder, TrainedCodec
+from tonotope.codecs.interface import IndexDecoder, IndexEncoder, OneMapCodec
 from tonotope.codecs.predictor import (
     EMPTY_WORD,
     Predictor,
@@ -47,7 +47,7 @@ FAMILY = "stream"
 _SEARCH_MULTIPLY_ADDS = 5
 
 
-class StreamCodec(TrainedCodec):
+class StreamCodec(OneMapCodec):
     survives_loss = True
 
     def __init__(self, model: Model) -> None:

@@ -161,6 +161,18 @@ def check_same_analysis(trained: Map, given: Map, model_name: str, remedy: str) 
             raise MapError(f"{model_name} was trained for {part} = {expected}, but the map has {found[part]}; {remedy}")
 
 
+def check_same_front_end(trained: Map, given: Map, model_name: str, remedy: str) -> None:
+    """Refuse `given` if its patterns are unlike those that a model has met, which were from 12 dB under its own
+    level to 6 dB over. A live signal's level is its user's to set."""
+    own, other = trained.front_end, given.front_end
+    keys = ["microphone", "agc", "gain_db", "band_gains_db"]
+    if other.level != "none":
+        keys += ["level"] if -12 <= other.input_gain_db - own.input_gain_db <= 6 else ["level", "input_gain_db"]
+    for key in keys:
+        if (expected := getattr(own, key)) != (found := getattr(other, key)):
+            raise MapError(f"{model_name} was trained for {key} = {expected}, but the map has {found}; {remedy}")
+
+
 def _chosen(key: str, name: object, kinds: dict[str, _Kind]) -> _Kind:
     if not isinstance(name, str) or name not in kinds:
         raise ValueError(f"{key} = {name!r:.80}: it must be one of {', '.join(kinds)}")

@@ -17,7 +17,7 @@ WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
 class Defaults(NamedTuple):
     """The models that a user gets without naming one."""
 
-    codec: str
+    codecs: dict[str, str]  # by the kind of map, as `codecs.default.kind_of` tells it
     denoisers: dict[str, str]  # by strategy
     cisf: str
 
@@ -25,8 +25,14 @@ class Defaults(NamedTuple):
 # By the format version of chains and experiments, which so keep the models that they were made with.
 # A new default needs a new version.
 DEFAULTS_BY_VERSION = {
-    1: Defaults("stream-6", {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
-    2: Defaults("stream-6", {"ace": "denoiser", "cis": "denoiser"}, "cisf-2"),
+    1: Defaults(
+        dict.fromkeys(("sparse", "dense", "other"), "stream-6"), {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"
+    ),
+    2: Defaults(
+        {"sparse": "relay-16", "dense": "relay-20", "other": "dpcm-3"},
+        {"ace": "denoiser", "cis": "denoiser"},
+        "cisf-2",
+    ),
 }
 CURRENT_DEFAULTS = DEFAULTS_BY_VERSION[max(DEFAULTS_BY_VERSION)]
 

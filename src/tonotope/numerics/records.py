@@ -5,7 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tonotope.numerics.rows import padded_zeros
+
+# One element of an array of records, whose fields are its attributes
+Record = Any
+_LINE_BYTES = 64
+
 
 def integer_records(count: int, *fields: str) -> NDArray[Any]:
     """Zeros, to be used as `records[index].field` in kernels and in Python alike."""
     return np.zeros(count, np.dtype((np.record, [(field, np.int64) for field in fields])))
+
+
+def record_type(**fields: Any) -> np.dtype[Any]:
+    """Numbers and arrays of fixed shapes, which a kernel takes as one cheap argument. Padded rows come first."""
+    kinds = {name: np.dtype(kind) for name, kind in fields.items()}
+    names = sorted(kinds, key=lambda name: (kinds[name].itemsize % _LINE_BYTES > 0, -kinds[name].base.itemsize))
+    size = -(-sum(kind.itemsize for kind in kinds.values()) // _LINE_BYTES) * _LINE_BYTES
+    return np.dtype((np.record, {"names": names, "formats": [kinds[name] for name in names], "itemsize": size}))
+
+
+def new_records(kind: np.dtype[Any], count: int = 1) -> NDArray[Any]:
+    """Zeros, each starting on a cache line."""
+    return padded_zeros(count * kind.itemsize // 4).view(kind)

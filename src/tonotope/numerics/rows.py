@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from tonotope.audio import Floats
 from tonotope.numerics import lanes
-from tonotope.numerics.compiling import inlined
+from tonotope.numerics.compiling import inlined, subroutine
 from tonotope.numerics.elementary import Single
-from tonotope.numerics.lanes import LANE_NUMBERS, WIDTH, load, splat, store
+from tonotope.numerics.lanes import LANE_NUMBERS, WIDTH, element, load, splat, store
 
 ROW_STEP = WIDTH
 
@@ -61,3 +61,35 @@ def index_of_least(values: Floats) -> int:
     for at in range(0, len(values), WIDTH):
         first = lanes.minimum(lanes.where_less(least, load(values, at), np.inf, load(LANE_NUMBERS, 0) + at), first)
     return np.intp(lanes.least(first))  # type: ignore[return-value]
+
+
+@inlined
+def dot(first: Floats, second: Floats) -> Single:
+    """Of two padded rows. It fuses nothing, so every processor gives the same bits."""
+    sums = splat(0.0)
+    for at in range(0, first.size, WIDTH):
+        sums = sums + load(first, at) * load(second, at)
+    return lanes.total(sums)
+
+
+@subroutine
+def mix_rows(weights: Floats, biases: Floats, inputs: Floats, outputs: Floats, columns: int, floor: Single) -> None:
+    """`maximum(weights @ inputs + biases, floor)` in the first padded `columns`, for a multiple of four outputs.
+
+    It fuses nothing, so every processor gives the same bits.
+    """
+    count, width = weights.shape[1], inputs.shape[1]
+    for column in range(0, columns, WIDTH):
+        for row in range(0, len(weights), 4):
+            at = row * width + column
+            a, b = load(biases, at), load(biases, at + width)
+            c, d = load(biases, at + 2 * width), load(biases, at + 3 * width)
+            for index in range(count):
+                values, first = load(inputs, index * width + column), row * count + index
+                a, b = a + values * element(weights, first), b + values * element(weights, first + count)
+                c = c + values * element(weights, first + 2 * count)
+                d = d + values * element(weights, first + 3 * count)
+            store(outputs, at, lanes.maximum(a, floor))
+            store(outputs, at + width, lanes.maximum(b, floor))
+            store(outputs, at + 2 * width, lanes.maximum(c, floor))
+            store(outputs, at + 3 * width, lanes.maximum(d, floor))

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from tonotope.audio import Audio
+from tonotope.codecs.default import default_codec_name
 from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.link import Link
 from tonotope.codecs.radio import radio_stages
@@ -84,7 +85,9 @@ class Chain(Settings):
             denoise = defaults.denoisers.get(self.map.strategy, True)
         elif denoise is False and self.map.strategy == "cisf":
             denoise = defaults.cisf
-        return self.replace(denoise=denoise, codec=defaults.codec if str(codec).lower() == "default" else codec)
+        if str(codec).lower() == "default":
+            codec = default_codec_name(self.map, defaults)
+        return self.replace(denoise=denoise, codec=codec)
 
     @functools.cached_property
     def strategy(self) -> Strategy:
@@ -93,10 +96,11 @@ class Chain(Settings):
     @functools.cached_property
     def loaded_codec(self) -> BaseCodec | None:
         if (source := self.pinned().codec) is None:
-            if self.link.loss_rate:
+            if not self.link.is_perfect:
                 raise CodecError("a lossy link needs a codec")
             return None
-        codec = load_codec(source).for_map(self.map)
+        codec = load_codec(source)
+        codec = codec.for_stored(self.map) if self.format_version == 1 else codec.for_map(self.map)
         self.link.check(codec)
         return codec
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tonotope.audio import SAMPLE_RATE_HZ, Audio
 from tonotope.codecs.container import parse_stream
+from tonotope.codecs.packet_format import on_air_kbps
 from tonotope.errors import ScoreError
 from tonotope.maps import load_map
 from tonotope.metrics.interface import Panel, Reference, Trial, standard_metrics
@@ -61,6 +62,7 @@ class Judge:
 
 def describe(name: str, map_source: str | None, chain: Chain, transmission: Transmission) -> dict[str, Any]:
     header, model = parse_stream(transmission.stream or b"").header, chain.strategy.model
+    assert chain.loaded_codec is not None
     return {
         "input": name,
         "strategy": chain.map.strategy,
@@ -74,6 +76,9 @@ def describe(name: str, map_source: str | None, chain: Chain, transmission: Tran
         "frame_rate_hz": header.origin.map.frame_rate_hz,
         "bits_per_frame": header.bit_count / header.origin.frame_count,
         "bitrate_kbps": header.bitrate_kbps,
+        "packet_frames": chain.link.packet_frames,
+        "packet_delay_ms": 1000 * (chain.link.packet_frames - 1) / header.origin.map.frame_rate_hz,
+        "on_air_kbps": on_air_kbps(chain.loaded_codec, chain.link.packet_frames, header.bitrate_kbps),
     }
 
 

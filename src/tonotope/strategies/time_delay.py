@@ -4,7 +4,6 @@
 """
 
 import numpy as np
-from scipy.special import expit
 
 from tonotope.audio import Floats
 from tonotope.errors import ModelError
@@ -32,6 +31,8 @@ class TimeDelayNetwork:
             self._layers.append((pack_dense(weights, bias), size := len(bias)))
 
     def push(self, amplitudes: Floats) -> Floats:
+        from scipy.special import expit  # Slow to import, and only CISF needs it
+
         values, frames = normalised(amplitudes, self._scales, self._exponent), len(amplitudes)
         for index, (packed, size) in enumerate(self._layers):
             extended = np.concatenate([self._pasts[index], values])

@@ -11,7 +11,7 @@ from tonotope.studio.controls import Controls
 from tonotope.studio.loudness import PLAYBACK_LUFS, gain_to
 from tonotope.studio.simulation import heights
 from tonotope.studio.sounds import background, sentence
-from tonotope.vocoders.output import CEILING, _limit
+from tonotope.vocoders.output import CEILING, limit_peaks
 
 # What a microphone is taken to give for speech at 65 dB SPL, which is -33 dBFS
 _SPEECH_RMS = 10 ** (-33 / 20)
@@ -75,7 +75,7 @@ class LiveSession:
             sound[:, :overlap] += old_share * (self._fading_out[:, :overlap] - sound[:, :overlap])
             self._fading_out = self._fading_out[:, :0]
         for index, row in enumerate(sound):
-            self._peaks[index] = _limit(row, CEILING / LIVE_CEILING, self._peaks[index], row)
+            self._peaks[index] = limit_peaks(row, CEILING / LIVE_CEILING, self._peaks[index], row)
         return Heard(sound * np.float32(LIVE_CEILING / CEILING), column)
 
     def _start(self, tuning: Tuning) -> None:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tonotope.errors import ModelError
 from tonotope.plumbing.settings import Settings
+from tonotope.training.relay.settings import RelaySettings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 Count = Annotated[int, Field(ge=1, le=20_000)]
@@ -117,8 +118,9 @@ _SETTINGS_OF_FAMILY: dict[str, type[Settings]] = {
     "stream": StreamSettings,
     "denoiser": DenoiserSettings,
     "cisf": CisfSettings,
+    "relay": RelaySettings,
 }
-_BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "stream": (2, 12)}
+_BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "stream": (2, 12), "relay": (5, 24)}
 
 
 def parse_name(text: str) -> ModelName:
@@ -126,7 +128,9 @@ def parse_name(text: str) -> ModelName:
     if text.lower() in ("denoiser", "cisf"):
         return ModelName(text.lower())
     if family not in _BIT_RANGES or not bits.isdecimal():
-        raise ModelError(f"cannot train {text!r}; choose vq-dae-B, sq-dae-B, msq-dae-B, stream-B, denoiser or cisf")
+        raise ModelError(
+            f"cannot train {text!r}; choose relay-K, vq-dae-B, sq-dae-B, msq-dae-B, stream-B, denoiser or cisf"
+        )
     fewest, most = _BIT_RANGES[family]
     if not fewest <= int(bits) <= most:
         raise ModelError(f"{text}: {family} takes {fewest} to {most} bits")

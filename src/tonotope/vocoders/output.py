@@ -21,12 +21,12 @@ class OutputStage:
 
     def push(self, samples: Floats) -> Floats:
         limited = np.empty(len(samples), np.float32)
-        self._peak = _limit(samples, self._gain, self._peak, limited)
+        self._peak = limit_peaks(samples, self._gain, self._peak, limited)
         return limited
 
 
 @in_place
-def _limit(samples: Floats, gain: float, peak: float, limited: Floats) -> float:
+def limit_peaks(samples: Floats, gain: float, peak: float, limited: Floats) -> float:
     for index in range(len(samples)):
         value = samples[index] * gain
         if peak > CEILING or abs(value) > CEILING:

@@ -19,6 +19,7 @@ from tonotope.codecs.word_costs import Costs
 from tonotope.errors import ModelError
 from tonotope.maps import Map
 from tonotope.models.model import Model
+from tonotope.stages import Block
 from tonotope.training.examples import Example, Excerpts, score_codec, stimulate_all, varied_examples
 from tonotope.training.job import Job
 from tonotope.training.networks import Learner, Parameters, as_weights, new_layer, orthogonalised_optimiser
@@ -125,7 +126,7 @@ def _draw_losses(row: int, frame_count: int, loss_rate: float, rng: np.random.Ge
         burstiness=rng.uniform(0, 0.3),
         seed=rng.integers(1 << 31),
     )
-    return OpenLink(link).lost(frame_count)
+    return OpenLink(link, load_codec("stream-6")).push(Block(lost=np.zeros(frame_count, bool))).lost
 
 
 def _initial_parameters(name: ModelName, settings: StreamSettings, map: Map, rng: np.random.Generator) -> Parameters:

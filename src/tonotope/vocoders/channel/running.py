@@ -15,7 +15,7 @@ from tonotope.vocoders.channel.carriers import Voicing, centres_hz, open_carrier
 from tonotope.vocoders.channel.envelopes import EnvelopeFollower
 from tonotope.vocoders.channel.filters import band_passes
 from tonotope.vocoders.channel.settings import ChannelVocoder
-from tonotope.vocoders.output import CEILING, _limit
+from tonotope.vocoders.output import CEILING, limit_peaks
 
 # Small enough that the rows stay in the processor's cache
 BLOCK_SAMPLES = 1 << 12
@@ -78,7 +78,7 @@ class LiveChannelVocoder:
             for first in range(0, len(heard), BLOCK_SAMPLES):
                 block = slice(first, first + BLOCK_SAMPLES)
                 sound = mixed(running.push(heard[block]), self._band_gains)
-                self._peaks[index] = _limit(sound, 1.0, self._peaks[index], output[index, block])
+                self._peaks[index] = limit_peaks(sound, 1.0, self._peaks[index], output[index, block])
         return output.reshape(chunk.shape)
 
 

@@ -1,0 +1,1 @@
+"""`relay-K`: K kbit/s for any map, from one small network that every band shares."""
