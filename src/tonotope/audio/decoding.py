@@ -117,6 +117,7 @@ def _frames(
     stated_s = float((stream.duration or 0) * (stream.time_base or 0)) or (container.duration or 0) / av.time_base
     has_exact_length = (container.format.name.split(",")[0], decoder.name) in _EXACT_LENGTHS
     for packet, following in itertools.pairwise(itertools.chain(container.demux(stream), [None])):
+        assert packet is not None
         try:
             if has_exact_length and following is not None and not following.size:
                 frames = _last_frames(decoder, packet, round((stated_s - duration_s) * decoder.sample_rate))
@@ -138,7 +139,9 @@ def _frames(
         raise _damaged(complaint)
 
 
-def _last_frames(decoder: av.AudioCodecContext, packet: av.Packet, samples_left: int) -> list[av.AudioFrame]:
+def _last_frames(
+    decoder: av.AudioCodecContext, packet: "av.Packet[av.AudioStream]", samples_left: int
+) -> list[av.AudioFrame]:
     """Ends at the stated length. FFmpeg leaves MP4's padding on, and trims short Ogg files by the wrong amount."""
     if not 0 < samples_left <= _LONGEST_FRAME_SAMPLES:
         return decoder.decode(packet)

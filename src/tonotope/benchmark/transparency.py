@@ -82,7 +82,7 @@ def check_transparency(
         if not names:
             return
         plans = plan_conditions([*others, *names.values()], {"the map": map}, ledger.cluster)
-        measured = Benchmark(ledger, plans, **{"scenes": ()} | work)
+        measured = Benchmark(ledger, plans, work.pop("scenes", ()), **work)
         if measured.failures or any(condition.missing for condition in plans[0].conditions):
             raise TonotopeError("transparency cannot be judged on incomplete results")
         for codec, condition in names.items():

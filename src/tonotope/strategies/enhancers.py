@@ -107,7 +107,9 @@ def enhancers_for(map: Map, source: ModelSource, limit_db: float | None) -> list
     """In order."""
     if map.strategy not in _OWN_ENHANCERS and source is not False:
         return [BandGains(map), Denoising(map, source, limit_db)]
-    enhancers = _OWN_ENHANCERS[map.strategy](map, source) if map.strategy in _OWN_ENHANCERS else [BandGains(map)]
+    enhancers: list[Enhancer] = (
+        _OWN_ENHANCERS[map.strategy](map, source) if map.strategy in _OWN_ENHANCERS else [BandGains(map)]
+    )
     if limit_db is not None:
         raise ModelError("a limit on denoising needs a denoiser; add --denoise, or denoise=True")
     return enhancers

@@ -67,7 +67,9 @@ class Contrasts:
     first over the bands that stand out, which shows a voice's onsets and pulses best."""
 
     def __init__(self, map: Map) -> None:
-        self._rates = np.float32([-math.expm1(-1 / (time_s * map.frame_rate_hz)) for time_s in (_QUICK_S, _SLOW_S)])
+        self._rates = np.array(
+            [-math.expm1(-1 / (time_s * map.frame_rate_hz)) for time_s in (_QUICK_S, _SLOW_S)], np.float32
+        )
         self._means = np.zeros((2, map.band_count), np.float32)
 
     def push(self, envelopes: Floats) -> Floats:

@@ -45,7 +45,7 @@ class TimeDelayNetwork:
 
 def normalised(amplitudes: Floats, scales: Floats, exponent: float = 1) -> Floats:
     """From 0 to 1. An exponent under 1 lifts weak amplitudes to where the first layer can tell them apart."""
-    return np.minimum(amplitudes / scales, 1) ** np.float32(exponent)
+    return np.asarray(np.minimum(amplitudes / scales, 1) ** np.float32(exponent))
 
 
 def _input_exponent(model: Model) -> float:

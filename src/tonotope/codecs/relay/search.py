@@ -92,11 +92,11 @@ def _extend(s: Record, aims: Record, p: Record, table: Floats, stage: int, beam_
                 s.parents[stage, place] = path if is_better else s.parents[stage, place]
                 s.best_costs[place] = costs[place] if is_better else s.best_costs[place]
     for place in range(_SURVIVORS):
-        word, path = np.uintp(s.words[stage, place]), np.uintp(s.parents[stage, place])
+        kept, path = np.uintp(s.words[stage, place]), np.uintp(s.parents[stage, place])
         gain = s.gains[before, path]
-        s.gains[now, place] = table[GAIN_ROW, first + np.intp(word)] if stage == 0 else gain
+        s.gains[now, place] = table[GAIN_ROW, first + np.intp(kept)] if stage == 0 else gain
         for band in range(p.band_count):
-            s.estimates[now, band, place] = multiply_add(gain, s.changes[band, word], s.estimates[before, band, path])
+            s.estimates[now, band, place] = multiply_add(gain, s.changes[band, kept], s.estimates[before, band, path])
 
 
 @inlined

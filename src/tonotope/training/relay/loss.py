@@ -22,7 +22,7 @@ def decoder_step(parameters: Parameters, setup: Setup, tape: Tape, deep: range) 
         values = (weights @ inputs).reshape(*weights.shape[:2], *features.shape[2:]) + biases[:, :, None]
     change = values[:, network.OFFSET_HEAD] + (values[:, : network.TAPS] * features[:, : network.TAPS]).sum(1)
     base, saturation = setup.limits[:, :1, None], setup.limits[:, 1:, None]
-    mean = tape.earlier_estimate + predictor.TAP_GAIN * change
+    mean = jnp.add(tape.earlier_estimate, predictor.TAP_GAIN * change)
     # The clip holds the value, but its gradient would leave a mean that has strayed out there.
     mean += jax.lax.stop_gradient(jnp.clip(mean, base - predictor.ROOM_UNDER, saturation + predictor.ROOM_ABOVE) - mean)
     scale = predictor.UNIT_SCALE * predictor.growth(jnp.clip(values[:, network.SCALE_HEAD], -5, 2.5))
@@ -63,7 +63,7 @@ def relay_loss(
         squared = jnp.square(errors) * jnp.where(errors > 0, tape.over_weight, tape.under_weight)
         side = jnp.tanh((values - tape.border) / settings.border_width)
         wrongness = 0.5 * (jnp.abs(tape.price) + tape.price * side)
-        return ((squared + wrongness) * counts).sum((1, 2)) / (counts.sum((1, 2)) + 1)
+        return jnp.sum((squared + wrongness) * counts, (1, 2)) / (jnp.sum(counts, (1, 2)) + 1)
 
     # The least squared error would make envelopes smoother than any sound's, so their liveliness is held too.
     expected, is_on = jax.lax.stop_gradient(mean), tape.target > tape.border
@@ -91,4 +91,4 @@ def relay_loss(
     allowed = _HARM * jnp.exp(-unharmed_s / settings.recovery_s) + _RECOVERED
     lag = jax.nn.relu(jnp.log(apart.mean(2) / jnp.square(allowed) + 1e-6)).mean()
     impaired = settings.impaired_weight * losses[LINKS:].sum() / IMPAIRED
-    return losses[:LINKS].mean() + impaired + settings.recovery_weight * lag
+    return jnp.asarray(losses[:LINKS].mean() + impaired + settings.recovery_weight * lag)

@@ -144,6 +144,7 @@ def fit(
         tape, unharmed_s = links.run(
             specialise(learner[0], setup.traits), padded_table(np.asarray(learner[0]["table"])), rng
         )
-        return descend(learner, setup, tape, unharmed_s)
+        learner, loss = descend(learner, setup, tape, unharmed_s)
+        return learner, loss
 
     return (parameters, optimiser.init(parameters)), advance
