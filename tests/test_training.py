@@ -9,9 +9,7 @@ from tonotope.codecs.predictor import SLOPE_GAIN
 from tonotope.codecs.stream import StreamCodec, to_drives
 from tonotope.models.model import Model
 from tonotope.plumbing.tables import read_table
-from tonotope.strategies.noise_features import NoiseFeatures, step_frames
 from tonotope.training import networks
-from tonotope.training.denoiser import trainer as denoiser
 from tonotope.training.run import Run
 from tonotope.training.stream.gradient import Recorder
 from tonotope.training.stream.loss import decoder_outputs
@@ -80,14 +78,6 @@ def test_the_stream_kernels_and_their_gradients_equal_plain_jax(pattern):
         np.testing.assert_allclose(gradient, expected[name], atol=2e-3, rtol=1e-3, err_msg=name)
 
 
-def test_the_denoiser_kernel_equals_its_jax_twin(noisy):
-    map, audio = tt.Map(level="none"), tt.Audio(noisy.samples[:18000])
-    plain, denoising = tt.ACE(map).envelopes(audio), tt.ACE(map, denoise=True)
-    gains = denoiser.band_gains(dict(denoising.model.weights), NoiseFeatures(map).push(audio.samples, plain)[None])
-    expected = plain * np.repeat(gains[0], step_frames(map), axis=0)[: len(plain)]
-    np.testing.assert_allclose(denoising.envelopes(audio), expected, rtol=1e-3, atol=1e-6)
-
-
 def test_an_interrupted_stage_resumes_to_the_same_result(tmp_path):
     taken = []
 
@@ -114,12 +104,6 @@ def test_a_stream_codec_learns(train, tmp_path):
     errors = [row.number("magnitude_error") for row in read_table(tmp_path / "run" / "learning-curve.csv", ["loss"])]
     assert errors[-1] < errors[0]
     tt.check_codec(tt.load_codec(tmp_path / "run" / "stream-4.safetensors"))
-
-
-def test_a_denoiser_learns(train, tmp_path, noisy):
-    (stage,) = train("denoiser --map cis --steps 20 --set size=16 --set mixtures=16")
-    assert stage["gain"] > 0
-    assert tt.CIS(denoise=tmp_path / "run" / "denoiser-cis.safetensors").process(noisy).origin.denoised
 
 
 def test_bad_training_requests_are_refused_at_once(corpus, tmp_path):

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tonotope.errors import ModelError
 from tonotope.plumbing.settings import Settings
+from tonotope.training.denoiser.settings import DenoiserSettings
 from tonotope.training.relay.settings import RelaySettings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
@@ -78,19 +79,6 @@ class StreamSettings(Settings):
     estimate_selection_weight: float = Field(0.7, ge=0)
     loudness_weight: float = Field(3, ge=0)
     recovery_weight: float = Field(7, ge=0)
-
-
-class DenoiserSettings(Settings):
-    size: int = Field(80, ge=16, le=256, multiple_of=16)
-    # Mixtures are drawn afresh as training goes, a pool of this size at a time.
-    mixtures: Count = 800
-    steps: Steps = 4000
-    learning_rate: Rate = 0.003
-    extended_share: float = Field(0.5, ge=0)
-    # Hold the output near the clean speech's pattern in noise, and near the input's where there is none.
-    noisy_weight: float = Field(0.02, ge=0)
-    quiet_weight: float = Field(2, ge=0)
-    loudness_weight: float = Field(1, ge=0)
 
 
 class CisfSettings(Settings):

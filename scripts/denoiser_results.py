@@ -1,0 +1,241 @@
+"""Measure the denoiser against its bounds, and print the tables in Markdown."""
+
+import argparse
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import tonotope as tt
+from tonotope.benchmark.sounds import find_sounds, steady_tones
+from tonotope.metrics.envelope_snr import envelope_snr_db
+from tonotope.metrics.statistics import bootstrap_mean
+from tonotope.metrics.vstoi import VstoiScorer
+from tonotope.scenes.corpus import open_corpus
+from tonotope.scenes.noise import load_noise
+from tonotope.scenes.scene import Scene, read_scenes, render, rms, with_transcripts
+from tonotope.strategies.level import level_gain_db
+from tonotope.strategies.plain import stimulate_like
+from tonotope.strategies.strategy import Strategy
+
+LISTS = Path(__file__).resolve().parents[1] / "scene-lists"
+PRESETS = {name: tt.load_map(name) for name in ("clinical", "research", "cis")}
+LISTENERS = {path.stem: tt.load_map(path) for path in sorted((LISTS / "maps").glob("*.toml"))}
+RATE_HZ, HIGHEST_SNR_DB = 16000, 5
+RISES_DB = (0, 2, 4, 6, 9, 13)
+TONE_S = 30
+
+
+class Mixed:
+    def __init__(self, scene: Scene, corpus: Path) -> None:
+        self.scene, (self.clean, self.noisy) = scene, render(scene, corpus)
+        self.scorer = VstoiScorer(self.clean)
+
+    def score(self, pattern: tt.Pattern) -> float:
+        return self.scorer.score_magnitudes(pattern.magnitudes, pattern.origin)
+
+    def with_less_noise(self, rise_db: float) -> tt.Audio:
+        return tt.Audio(self.clean.samples + (self.noisy.samples - self.clean.samples) * 10 ** (-rise_db / 20))
+
+
+@dataclass(frozen=True)
+class Study:
+    corpus: Path
+    denoise: bool | str
+
+    def scenes(self, name: str, highest_snr_db: float = HIGHEST_SNR_DB) -> list[Mixed]:
+        scenes = with_transcripts(read_scenes(LISTS / f"{name}-scenes.csv"), self.corpus)
+        return [Mixed(scene, self.corpus) for scene in scenes if scene.snr_db <= highest_snr_db]
+
+    def pair(self, map: tt.Map) -> tuple[Strategy, Strategy]:
+        return Strategy(map), Strategy(map, self.denoise)
+
+
+def table(caption: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    header = list(header)
+    print(f"{caption}\n\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
+    print("".join(f"| {' | '.join(row)} |\n" for row in rows), flush=True)
+
+
+def with_interval(values: Iterable[float], digits: int, weights: Iterable[float] | None = None) -> str:
+    mean, low, high = bootstrap_mean(values, weights=weights)
+    return f"{mean:+.{digits}f} [{low:+.{digits}f}, {high:+.{digits}f}]"
+
+
+def vstoi_row(study: Study, map: tt.Map, scenes: list[Mixed]) -> list[str]:
+    def scores(strategy: Strategy) -> np.ndarray:
+        return np.array([item.score(strategy.process(item.noisy)) for item in scenes])
+
+    plain, denoising = study.pair(map)
+    patterns = [plain.process(item.noisy) for item in scenes]
+    before, after = (
+        np.array(list(itertools.starmap(Mixed.score, zip(scenes, patterns, strict=True)))),
+        scores(denoising),
+    )
+    clean = [item.score(stimulate_like(item.clean, p.origin)) for item, p in zip(scenes, patterns, strict=True)]
+    curve = [before.mean()]
+    while curve[-1] < after.mean() and len(curve) < len(RISES_DB):
+        curve.append(
+            np.mean([item.score(plain.process(item.with_less_noise(RISES_DB[len(curve)]))) for item in scenes])
+        )
+    rise_db = np.interp(after.mean(), curve, RISES_DB[: len(curve)], left=np.nan, right=np.nan)
+    others = (scores(Strategy(map, "wiener")), clean)
+    gains = [f"{np.mean(other - before):+.3f}" for other in others]
+    return [f"{before.mean():.3f}", with_interval(after - before, 3), f"{rise_db:.1f}", *gains]
+
+
+def in_noise(study: Study) -> None:
+    test, unseen = study.scenes("test"), study.scenes("unseen-noise")
+    cases = [(f"`{name}`", map, test) for name, map in (PRESETS | LISTENERS).items()]
+    cases += [(f"`{name}`, unseen noise", map, unseen) for name, map in PRESETS.items()]
+    table(
+        f"Changes in mean VSTOI on the {len(test)} test scenes at {HIGHEST_SNR_DB} dB SNR or less, with 95% intervals. "
+        "The bound is +0.10 on `clinical` (the target +0.13), and on a listener's map +0.07 or 40% of what the clean "
+        "speech gives. The decibels are how much less noise plain processing needs for the same mean.",
+        ["map", "plain", "denoiser", "dB of SNR", "`wiener`", "clean speech"],
+        ([label, *vstoi_row(study, map, scenes)] for label, map, scenes in cases),
+    )
+    cisf, cis = tt.CISF(), tt.CIS()
+    gains = [item.score(cisf.process(item.noisy)) - item.score(cis.process(item.noisy)) for item in test]
+    print(f"On `cis`, CISF gives {with_interval(gains, 3)}.\n")
+
+
+def after_the_codec(study: Study) -> None:
+    test, rows = study.scenes("test"), []
+    for name, map in PRESETS.items():
+        chain = tt.Chain(map=map, denoise=study.denoise, codec="default")
+        try:
+            chain.check()
+        except tt.TonotopeError:
+            rows.append([f"`{name}`", "none suits it", ""])
+            continue
+        sent = ((item, chain.transmit(item.noisy)) for item in test)
+        changes = [item.score(signal.received) - item.score(signal.sent) for item, signal in sent]
+        rows.append([f"`{name}`", f"`{chain.loaded_codec.name}`", with_interval(changes, 3)])
+    table(
+        "The default codec after the denoiser, on those scenes. The bound is -0.015.", ["map", "codec", "VSTOI"], rows
+    )
+
+
+def words(study: Study, cache: Path | None) -> None:
+    test, map = study.scenes("test"), PRESETS["clinical"]
+
+    def nats(denoise: bool | str) -> tuple[np.ndarray, np.ndarray]:
+        strategy = Strategy(map, denoise)
+        pairs = ((strategy.process(item.noisy), item.scene.transcript) for item in test)
+        found = tt.Recogniser().judge(pairs, transcribe=False, cache=cache)
+        return np.array([item.nats for item in found]), np.array([item.word_count for item in found])
+
+    before, counts = nats(False)
+    table(
+        f"Surprisal on `clinical` and those scenes, which is {before.sum() / counts.sum():.2f} nats a word with no "
+        "denoiser. The bound is -0.15 (the target -0.30).",
+        ["condition", "change in surprisal"],
+        (
+            [label, with_interval((nats(denoise)[0] - before) / counts, 2, counts)]
+            for label, denoise in (("denoiser", study.denoise), ("`wiener`", "wiener"))
+        ),
+    )
+
+
+def envelope_rises_db(plain: Strategy, denoising: Strategy, babble: list[Mixed], snr_db: float) -> Iterable[float]:
+    for item in (item for item in babble if item.scene.snr_db == snr_db):
+        level_db = level_gain_db(item.noisy.samples, plain.map)
+        clean = plain.envelopes(item.clean, level_db)
+        before, after = (envelope_snr_db(clean, s.envelopes(item.noisy, level_db)) for s in (plain, denoising))
+        yield after - before
+
+
+def without_tricks(study: Study) -> None:
+    speech = [tt.read_audio(utterance.path) for utterance in open_corpus(study.corpus).utterances("test")]
+    scorers, babble, rows = [VstoiScorer(audio) for audio in speech], study.scenes("babble", np.inf), []
+    for name, map in PRESETS.items():
+        plain, denoising = study.pair(map)
+        pairs = [(plain.process(audio), denoising.process(audio)) for audio in speech]
+        before, after = np.mean([[s.both(p)[0] for p in pair] for s, pair in zip(scorers, pairs, strict=True)], axis=0)
+        pitch_cue = sum(itertools.starmap(tt.fidelity, pairs)).measures()["pitch_cue"]
+        rises = (np.mean(list(envelope_rises_db(plain, denoising, babble, snr_db))) for snr_db in (0, 5, 10))
+        rows.append([f"`{name}`", f"{after - before:+z.3f}", f"{pitch_cue:.3f}", *(f"{rise:+.1f}" for rise in rises)])
+    table(
+        "On the test speech without noise, VSTOI may change by 0.01 and the pitch cue must be 0.9 or more. "
+        "In the babble scenes, the envelope SNR must rise.",
+        ["map", "VSTOI", "pitch cue", *(f"rise (dB) at {snr_db} dB" for snr_db in (0, 5, 10))],
+        rows,
+    )
+
+
+def tone(frequencies_hz: np.ndarray | float, seconds: float) -> np.ndarray:
+    return 0.1 * np.sin(2 * np.pi * np.cumsum(np.broadcast_to(frequencies_hz, int(seconds * RATE_HZ))) / RATE_HZ)
+
+
+def sirens(seconds: float) -> list[np.ndarray]:
+    """A wail, a yelp and two alternating notes."""
+    turns = 2 * np.pi * np.arange(int(seconds * RATE_HZ)) / RATE_HZ
+    courses_hz = (1100 + 450 * np.sin(0.2 * turns), 1100 + 450 * np.sin(3 * turns), 513 + 73 * np.sign(np.sin(turns)))
+    return [tone(course_hz, seconds) for course_hz in courses_hz]
+
+
+def magnitudes(strategies: Iterable[Strategy], samples: np.ndarray) -> list[np.ndarray]:
+    return [np.maximum(strategy.process(tt.Audio(samples)).magnitudes, 0) for strategy in strategies]
+
+
+def kept_shares(pair: tuple[Strategy, Strategy], samples: np.ndarray, parts: int) -> list[float]:
+    before, after = (np.array_split(values, parts) for values in magnitudes(pair, samples))
+    return [kept.sum() / whole.sum() for whole, kept in zip(before, after, strict=True) if whole.any()]
+
+
+def alarm_share(pair: tuple[Strategy, Strategy], alarm: np.ndarray, noise: np.ndarray) -> float:
+    """In the cells where the alarm lies 6 dB above the noise."""
+    alarm = np.pad(alarm * rms(noise) / rms(alarm), (len(noise) - len(alarm), 0))
+    linear = Strategy(pair[0].map.replace(agc=False))
+    stands_out = linear.envelopes(tt.Audio(alarm), 0) > 2 * linear.envelopes(tt.Audio(noise), 0)
+    before, after = magnitudes(pair, alarm + noise)
+    return after[stands_out].sum() / before[stands_out].sum()
+
+
+def kept_sounds(study: Study) -> None:
+    def recorded(kind: str) -> list[np.ndarray]:
+        return [sound.audio().samples for sound in find_sounds([study.corpus / "extra" / kind / "test"])]
+
+    def row(label: str, shares: Iterable[Iterable[float]]) -> list[str]:
+        return [label, *(f"{min(found):.2f} to {max(found):.2f}" for found in map(list, shares))]
+
+    pairs = [study.pair(map) for map in PRESETS.values()]
+    groups = {
+        f"steady tones, in each of {TONE_S} seconds": (
+            [tone(sound.source, TONE_S) for sound in steady_tones()],
+            TONE_S,
+        ),
+        "sirens, likewise": (sirens(TONE_S), TONE_S),
+        **{f"each of the test {kind}": (recorded(kind), 1) for kind in ("alerts", "events")},
+        "each piece of test music": (recorded("music"), 1),
+    }
+    rows = [
+        row(label, ([share for sound in sounds for share in kept_shares(pair, sound, parts)] for pair in pairs))
+        for label, (sounds, parts) in groups.items()
+    ]
+    beeps = tone(3100, 4) * (np.arange(4 * RATE_HZ) % RATE_HZ < RATE_HZ / 2)
+    alarms = [tone(1000, 4), beeps, *sirens(4)]
+    noises = [load_noise(f"noise/test/{name}.flac", study.corpus)[: 9 * RATE_HZ] for name in ("restaurant", "traffic")]
+    shares = ([alarm_share(pair, alarm, noise) for alarm in alarms for noise in noises] for pair in pairs)
+    table(
+        "Summed magnitudes over those with no denoiser. The bound is 0.7 to 1.1 for tones, sirens, alerts and music. "
+        "An alarm (a tone, beeps or a siren) starts at 0 dB SNR after 5 s of restaurant or traffic noise, and counts "
+        "where it lies 6 dB above the noise.",
+        ["sound", *(f"`{name}`" for name in PRESETS)],
+        [*rows, row("alarms that start in noise", shares)],
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (in_noise, words, after_the_codec, without_tricks, kept_sounds)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--denoiser", default=True, help="a model file in place of the default")
+    parser.add_argument("--words-cache", type=Path, help="a file that keeps what the recogniser heard")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](Study(arguments.corpus, arguments.denoiser), *([arguments.words_cache] if name == "words" else []))
