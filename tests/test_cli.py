@@ -41,7 +41,7 @@ def test_run_writes_nothing_when_it_fails(tmp_path):
     assert "input.wav: the reference has another length" in refusal(
         "run", "--clean", REFERENCE / "input.wav", "-o", tmp_path
     )
-    assert "tonotope train" in refusal("run", "--map", "clinical", "-o", tmp_path)
+    assert "tonotope train" in refusal("run", "--map", "clinical", "--codec", "stream-6", "-o", tmp_path)
     assert "does not survive" in refusal("run", "--codec", "dpcm-2", "--loss-rate", 0.1, "-o", tmp_path)
     assert not list(tmp_path.iterdir())
 
@@ -138,4 +138,5 @@ def test_stream_answers_before_its_input_ends(speech):
         rest, messages = process.communicate(pcm[641:])
     expected = tt.Chain(map=tt.Map(level="none"), codec="default").process(speech).samples
     np.testing.assert_array_equal(np.frombuffer(first + rest, "<i2"), np.rint(expected * 32768))
-    assert b"delay at most 5.1 ms" in messages
+    # 5.1 ms for one frame, and a packet's first frame waits for three more of 1.125 ms.
+    assert b"delay at most 8.5 ms" in messages

@@ -19,6 +19,8 @@ def integer_records(count: int, *fields: str) -> NDArray[Any]:
 
 def record_type(**fields: Any) -> np.dtype[Any]:
     """Numbers and arrays of fixed shapes, which a kernel takes as one cheap argument. Padded rows come first."""
+    if hidden := [name for name in fields if hasattr(np.record, name)]:
+        raise ValueError(f"outside kernels, NumPy's own attributes would hide {hidden}")
     kinds = {name: np.dtype(kind) for name, kind in fields.items()}
     names = sorted(kinds, key=lambda name: (kinds[name].itemsize % _LINE_BYTES > 0, -kinds[name].base.itemsize))
     size = -(-sum(kind.itemsize for kind in kinds.values()) // _LINE_BYTES) * _LINE_BYTES

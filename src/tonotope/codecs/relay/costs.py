@@ -69,7 +69,7 @@ def _power(drive: np.float32) -> np.float32:
 @inlined
 def take_aim(aims: Record, predictor: Record) -> None:
     """Fill in the aims for the `wanted` drives."""
-    a, base, count, weakest = aims, predictor.base, 0, np.float32(np.inf)
+    a, base, count, weakest = aims, predictor.base_drive, 0, np.float32(np.inf)
     for band in range(predictor.band_count):
         count += a.wanted[band] >= 0
         weakest = minimum(a.wanted[band] if a.wanted[band] >= 0 else weakest, weakest)

@@ -19,8 +19,8 @@ from tonotope.numerics.records import Record, new_records, record_type
 from tonotope.strategies.loudness import loudness_growth
 
 FRAMING = record_type(
-    # envelope / reference level = base + span * (exp(exponent * magnitude) - 1)
-    base=np.float32, span=np.float32, exponent=np.float32, frame_rate_hz=np.float64,
+    # envelope / reference level = base_envelope + span * (exp(exponent * magnitude) - 1)
+    base_envelope=np.float32, span=np.float32, exponent=np.float32, frame_rate_hz=np.float64,
     # The frames since a step began, the words missed in a row, and whether the last one heard was of an empty frame
     phase=np.int64, missed=np.int64, is_empty=np.int64, is_started=np.int64,
     # Drives, and DROPPED where not stimulated
@@ -30,7 +30,10 @@ FRAMING = record_type(
 
 def new_framing(layout: Layout) -> Record:
     framing, (base, saturation, steepness) = new_records(FRAMING)[0], loudness_growth(layout.map)
-    framing.base, framing.span = base / layout.reference_level, (saturation - base) / steepness / layout.reference_level
+    framing.base_envelope, framing.span = (
+        base / layout.reference_level,
+        (saturation - base) / steepness / layout.reference_level,
+    )
     framing.exponent, framing.frame_rate_hz, framing.is_empty = math.log1p(steepness), layout.map.frame_rate_hz, 1
     return framing
 
@@ -62,7 +65,9 @@ def encode_frame(
         framing.row[band] = magnitudes[band]
         framing.is_empty &= magnitudes[band] < 0
     for band in range(BANDS):
-        envelope = framing.base + framing.span * (exp(framing.exponent * maximum(framing.row[band], ZERO)) - ONE)
+        envelope = framing.base_envelope + framing.span * (
+            exp(framing.exponent * maximum(framing.row[band], ZERO)) - ONE
+        )
         is_on = framing.row[band] >= 0 and predictor.is_band[band] > 0
         aims.wanted[band] = math.sqrt(math.sqrt(envelope)) if is_on else DROPPED
     if is_step:
@@ -104,7 +109,9 @@ def decode_frames(
         _receive(framing, predictor)
         for band in range(BANDS):
             square = framing.received[band] * framing.received[band]
-            magnitude = log(ONE + maximum(square * square - framing.base, ZERO) / framing.span) / framing.exponent
+            magnitude = (
+                log(ONE + maximum(square * square - framing.base_envelope, ZERO) / framing.span) / framing.exponent
+            )
             framing.row[band] = gain * minimum(magnitude, ONE) if framing.received[band] >= 0 else DROPPED
         for band in range(predictor.band_count):
             magnitudes[frame, band] = framing.row[band]
@@ -122,9 +129,9 @@ def start(framing: Record, predictor: Record, table: Floats) -> None:
 def _receive(framing: Record, p: Record) -> None:
     """A step's later frames lie on the way from its estimate to the next step's mean."""
     share = np.float32(framing.phase) / np.float32(p.step_frames)
-    floor = np.float32(np.inf) if framing.is_empty else p.base
+    floor = np.float32(np.inf) if framing.is_empty else p.base_drive
     for band in range(BANDS):
-        drive = p.estimate[band] + share * (p.mean[band] - p.estimate[band])
+        drive = p.estimate[band] + share * (p.next_mean[band] - p.estimate[band])
         framing.received[band] = drive if drive >= floor and p.is_band[band] > 0 else DROPPED
     drop_all_but_largest(framing.received, p.band_count, p.maxima)
     for band in range(BANDS):

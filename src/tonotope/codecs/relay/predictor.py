@@ -56,15 +56,16 @@ PREDICTOR = record_type(
     table_rows=(np.int32, (MOST_STAGES, BANDS)),
     first_words=(np.int64, MOST_STAGES), stage_bits=(np.int64, MOST_STAGES),
     stage_count=np.int64, band_count=np.int64, maxima=np.int64, step_frames=np.int64,
-    base=np.float32, saturation=np.float32, quick_rate=np.float32, slow_rate=np.float32, pitch_rate=np.float32,
-    # The present step. `shape` is the innovation over the scale.
-    words=(np.int64, MOST_STAGES), estimate=_ROW, innovation=_ROW, shape=_ROW,
+    base_drive=np.float32, saturation=np.float32,
+    quick_rate=np.float32, slow_rate=np.float32, pitch_rate=np.float32,
+    # The present step. `unit_innovation` is the innovation over the scale.
+    words=(np.int64, MOST_STAGES), estimate=_ROW, innovation=_ROW, unit_innovation=_ROW,
     # The past: running means, and each step's change with the newest first
     earlier_innovation=_ROW, quick_mean=_ROW, slow_mean=_ROW, quick_surprise=_ROW, slow_surprise=_ROW,
     restlessness=_ROW, drift=_ROW, strain=_ROW, presence=_ROW, slopes=(np.float32, (_LAGS + 1, BANDS)),
     correlations=(np.float32, _LAGS + 1),
     # The next step
-    mean=_ROW, scale=_ROW, decay=_ROW, common=_ROW,
+    next_mean=_ROW, scale=_ROW, decay=_ROW, common=_ROW,
     # Working memory
     features=(np.float32, (FEATURES, BANDS)), first=(np.float32, (FIRST_SIZE, BANDS)),
     second=(np.float32, (SECOND_SIZE, BANDS)), heads=(np.float32, (HEADS, BANDS)), row=_ROW, shares=_ROW,
@@ -84,7 +85,7 @@ def new_predictor(layout: Layout, weights: Mapping[str, Floats]) -> Record:
         predictor.table_rows[index, : map.band_count] = stage.rows
     predictor.stage_count, predictor.step_frames = len(stages), layout.step_frames
     predictor.band_count, predictor.maxima, predictor.is_band[: map.band_count] = map.band_count, map.maxima, 1
-    predictor.base = layout.drive(map.loudness.base_level)
+    predictor.base_drive = layout.drive(map.loudness.base_level)
     predictor.saturation = layout.drive(map.loudness.saturation_level)
     predictor.quick_rate, predictor.slow_rate, predictor.pitch_rate = (
         rate_for(layout.step_s, memory_s) for memory_s in (_QUICK_S, _SLOW_S, _PITCH_S)
@@ -104,7 +105,7 @@ def reset(predictor: Record) -> None:
     """As after a long silence."""
     p = predictor
     for band in range(BANDS):
-        p.estimate[band] = p.quick_mean[band] = p.slow_mean[band] = p.mean[band] = p.base - _EMPTY_MARGIN
+        p.estimate[band] = p.quick_mean[band] = p.slow_mean[band] = p.next_mean[band] = p.base_drive - _EMPTY_MARGIN
         p.innovation[band] = p.quick_surprise[band] = p.slow_surprise[band] = p.restlessness[band] = 0
         p.drift[band] = p.strain[band] = p.presence[band] = 0
     for lag in range(_LAGS + 1):
@@ -129,7 +130,12 @@ def take_words(predictor: Record, table: Floats) -> None:
     p = predictor
     is_coded, gain = p.words[0] > EMPTY_WORD, ONE
     for band in range(BANDS):
-        p.earlier_innovation[band], p.innovation[band], p.shape[band], p.shares[band] = p.innovation[band], 0, 0, 1
+        p.earlier_innovation[band], p.innovation[band], p.unit_innovation[band], p.shares[band] = (
+            p.innovation[band],
+            0,
+            0,
+            1,
+        )
     for stage in range(p.stage_count if is_coded else 0):
         word = p.first_words[stage] + p.words[stage]
         for band in range(p.band_count):
@@ -137,16 +143,16 @@ def take_words(predictor: Record, table: Floats) -> None:
         common = table[COMMON_ROW, word]
         for band in range(BANDS):
             share = gain * p.shares[band] * p.is_band[band]
-            p.shape[band] += share * p.row[band]
+            p.unit_innovation[band] += share * p.row[band]
             p.innovation[band] += share * (p.scale[band] * p.row[band] + p.common[band] * common)
             p.shares[band] *= p.decay[band]
         gain = table[GAIN_ROW, word] if stage == 0 else gain
-    highest = p.base - _EMPTY_MARGIN if p.words[0] == EMPTY_WORD else p.saturation + ROOM_ABOVE
+    highest = p.base_drive - _EMPTY_MARGIN if p.words[0] == EMPTY_WORD else p.saturation + ROOM_ABOVE
     for lag in range(_LAGS, 0, -1):
         for band in range(BANDS):
             p.slopes[lag, band] = p.slopes[lag - 1, band]
     for band in range(BANDS):
-        estimate = clip(p.mean[band] + p.innovation[band], p.base - ROOM_UNDER, highest)
+        estimate = clip(p.next_mean[band] + p.innovation[band], p.base_drive - ROOM_UNDER, highest)
         p.slopes[0, band], p.estimate[band] = (estimate - p.estimate[band]) * p.is_band[band], estimate
     _describe(p, _remember(p))
     _predict(p)
@@ -158,7 +164,7 @@ def _remember(p: Record) -> Single:
     for band in range(BANDS):
         p.row[band] = p.estimate[band] if p.is_band[band] > 0 else -ONE
     kept, dropped = border_of_largest(p.row, p.band_count, p.maxima)
-    border = maximum(_HALF * (kept + dropped), p.base) if p.maxima < p.band_count else p.base
+    border = maximum(_HALF * (kept + dropped), p.base_drive) if p.maxima < p.band_count else p.base_drive
     # A lost word says nothing of how surprising the sound is.
     heard = ZERO if p.words[0] == LOST_WORD else ONE
     quick, slow = p.quick_rate, p.slow_rate
@@ -170,8 +176,8 @@ def _remember(p: Record) -> Single:
         p.quick_surprise[band] += heard * quick * (surprise - p.quick_surprise[band])
         p.slow_surprise[band] += heard * slow * (surprise - p.slow_surprise[band])
         p.restlessness[band] += heard * slow * (abs(p.slopes[0, band]) + np.float32(1e-6) - p.restlessness[band])
-        p.drift[band] += quick * (p.shape[band] + np.float32(1e-6) - p.drift[band])
-        p.strain[band] += heard * quick * (abs(p.shape[band]) + np.float32(1e-6) - p.strain[band])
+        p.drift[band] += quick * (p.unit_innovation[band] + np.float32(1e-6) - p.drift[band])
+        p.strain[band] += heard * quick * (abs(p.unit_innovation[band]) + np.float32(1e-6) - p.strain[band])
         is_on = clip(_HALF + np.float32(3) * (p.estimate[band] - border), np.float32(0.02), ONE) * p.is_band[band]
         p.presence[band] += slow * (is_on - p.presence[band])
         p.shares[band] = is_on
@@ -235,7 +241,7 @@ def _describe(p: Record, border: Single) -> None:
         features[9, band] = two * (next_slopes[band] + next_slopes[band + 2])
         features[10, band] = slope
         features[11, band] = _HALF * p.drift[band]
-        features[12, band] = estimate - p.base - _HALF
+        features[12, band] = estimate - p.base_drive - _HALF
         features[13, band] = two * (estimate - border)
         features[14, band] = two * (estimates[band] - estimate)
         features[15, band] = two * (estimates[band + 2] - estimate)
@@ -243,7 +249,7 @@ def _describe(p: Record, border: Single) -> None:
         features[17, band] = _root(p.slow_surprise[band])
         features[18, band] = _root(p.restlessness[band])
         features[19, band] = _root(_HALF * (surprises[band] + surprises[band + 2]))
-        features[20, band] = _HALF * minimum(abs(p.shape[band]), np.float32(8))
+        features[20, band] = _HALF * minimum(abs(p.unit_innovation[band]), np.float32(8))
         features[21, band] = p.strain[band] - ONE
         features[22, band] = two * p.presence[band] - ONE
         features[23, band] = _FOUR * p.earlier_innovation[band]
@@ -251,9 +257,9 @@ def _describe(p: Record, border: Single) -> None:
         features[25, band] = innovation
         features[26, band] = two * quick_surprise - ONE
         features[27, band] = two * slow_surprise - ONE
-        features[28, band] = two * (border - p.base)
+        features[28, band] = two * (border - p.base_drive)
         features[29, band] = _FOUR * periodicity - ONE
-        features[30, band] = level - p.base
+        features[30, band] = level - p.base_drive
         features[31, band] = kind
 
 
@@ -273,7 +279,9 @@ def _predict(p: Record) -> None:
         for band in range(BANDS):
             p.row[band] += p.heads[tap, band] * p.features[tap, band]
     for band in range(BANDS):
-        p.mean[band] = clip(p.estimate[band] + TAP_GAIN * p.row[band], p.base - ROOM_UNDER, p.saturation + ROOM_ABOVE)
+        p.next_mean[band] = clip(
+            p.estimate[band] + TAP_GAIN * p.row[band], p.base_drive - ROOM_UNDER, p.saturation + ROOM_ABOVE
+        )
         p.scale[band] = UNIT_SCALE * growth(clip(p.heads[SCALE_HEAD, band], -5, 2.5))
         p.decay[band] = UNIT_DECAY * growth(clip(_HALF * p.heads[DECAY_HEAD, band], -1.5, 0.4))
         p.common[band] = UNIT_SCALE * clip(p.heads[COMMON_HEAD, band], -10, 10)

@@ -34,7 +34,7 @@ def choose_words(search: Record, aims: Record, predictor: Record, table: Floats)
     """Into `predictor.words`."""
     s, p, beam_size = search, predictor, 1
     for band in range(BANDS):
-        s.estimates[1, band, 0], s.shares[band] = p.mean[band], 1
+        s.estimates[1, band, 0], s.shares[band] = p.next_mean[band], 1
     s.beam[0], s.gains[1, 0] = 0, 1
     for stage in range(p.stage_count):
         if stage > 0:
@@ -106,7 +106,7 @@ def _cost_selections(s: Record, aims: Record, p: Record, side: int) -> None:
         s.best_costs[place] = ZERO if s.best_costs[place] < _INFINITE else _INFINITE
     for band in range(p.band_count):
         for place in range(_SURVIVORS):
-            s.ranks[place] = ZERO if estimates[band, place] >= p.base else maxima
+            s.ranks[place] = ZERO if estimates[band, place] >= p.base_drive else maxima
         for rival in range(p.band_count):
             for place in range(_SURVIVORS):
                 s.ranks[place] += ONE if estimates[rival, place] > estimates[band, place] else ZERO

@@ -92,7 +92,7 @@ class Links:
             field["first_words"].astype(np.int32),
             field["table_rows"][..., :SLOTS].copy(),
             field["stage_count"].astype(np.int32),
-            np.column_stack([field["base"], field["saturation"]]),
+            np.column_stack([field["base_drive"], field["saturation"]]),
         )
 
     def run(self, layers: list[tuple[Any, Any]], table: Floats, rng: np.random.Generator) -> tuple[Tape, Floats]:
