@@ -80,10 +80,11 @@ def vstoi_row(study: Study, map: tt.Map, scenes: list[Mixed]) -> list[str]:
         curve.append(
             np.mean([item.score(plain.process(item.with_less_noise(RISES_DB[len(curve)]))) for item in scenes])
         )
-    rise_db = np.interp(after.mean(), curve, RISES_DB[: len(curve)], left=np.nan, right=np.nan)
+    rise_db = np.interp(after.mean(), curve, RISES_DB[: len(curve)], left=np.nan)
+    rise = f"over {RISES_DB[-1]}" if curve[-1] < after.mean() else f"{rise_db:.1f}"
     others = (scores(Strategy(map, "wiener")), clean)
     gains = [f"{np.mean(other - before):+.3f}" for other in others]
-    return [f"{before.mean():.3f}", with_interval(after - before, 3), f"{rise_db:.1f}", *gains]
+    return [f"{before.mean():.3f}", with_interval(after - before, 3), rise, *gains]
 
 
 def in_noise(study: Study) -> None:

@@ -80,7 +80,7 @@ def _weight_gradient(inputs: Array, slopes: Array) -> Array:
 
 def _transposed(matrix: Array) -> Array:
     """Without the barrier, XLA would fold this into a product and take a slower routine."""
-    return jnp.asarray(jax.lax.optimization_barrier(matrix.T))
+    return jnp.asarray(jax.lax.optimization_barrier(matrix.T))  # type: ignore[no-untyped-call]
 
 
 def _update(from_input: Gates, from_state: Gates, state: Array) -> Array:
@@ -103,7 +103,7 @@ def _gru_backward(saved: Any, slopes: Array) -> tuple[Gates, Gates, Gates, Array
     weights, from_inputs, from_states, earlier = saved
     transposed = [part.T for part in weights]
 
-    def step(later: Array, row: Any) -> tuple[Array, tuple[Gates, Array]]:
+    def step(later: Array, row: Any) -> tuple[Array, Any]:
         of_input, of_recalled, of_state = jax.vjp(_update, *row[1:])[1](later + row[0])
         return sum(map(jnp.dot, of_recalled, transposed), of_state), (of_input, of_recalled[2])
 

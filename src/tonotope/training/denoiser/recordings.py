@@ -98,12 +98,9 @@ class Recordings(Sounds):
         steps = GridFeatures().push(heard)
         by_step = (rows[: EXCERPTS * EXCERPT_STEPS].reshape(EXCERPTS, EXCERPT_STEPS, -1) for rows in steps)
         by_frame = (_by_excerpt(rows) for rows in (envelopes / unit, wanted / unit, Contrasts(map).push(envelopes)))
-        return [
-            Excerpt(
-                features.astype(np.float16), *parts, listener.grid_overlaps, listener.range_shares, *np.float32(facts)
-            )
-            for features, *parts in zip(*by_step, *by_frame, *listener.reference(clean), strict=True)
-        ]
+        shared = (listener.grid_overlaps, listener.range_shares, *np.array(facts, np.float32))
+        rows = zip(*by_step, *by_frame, *listener.reference(clean), strict=True)
+        return [Excerpt._make([features.astype(np.float16), *parts, *shared]) for features, *parts in rows]
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         speech = super()._speech(rng, vary_speed)
