@@ -89,7 +89,7 @@ class VariedMixtures:
             speech = convolve(speech, self._response(room, reverberation_s, rng))
             noise = convolve(noise, self._response(room, reverberation_s, rng))
         snr_db = rng.uniform(*(self._clean_range_db if is_clean else self._snr_range_db))
-        return mix(_recolour(speech, 2.5, rng), _recolour(noise, 4, rng), snr_db)
+        return mix(recoloured(speech, 2.5, rng), recoloured(noise, 4, rng), snr_db)
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         speed = rng.uniform(0.88, 1.14) if vary_speed and rng.random() < 0.5 else 1
@@ -99,18 +99,18 @@ class VariedMixtures:
         piece = noise_piece(samples, int(start), length + 16)
         if speed != 1:
             piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
-        return _unit_rms(piece[:VARIED_SAMPLES])
+        return at_unit_rms(piece[:VARIED_SAMPLES])
 
     def _noise(self, rng: np.random.Generator) -> Floats:
         if rng.random() < 0.15:
-            return _unit_rms(np.sum([self._speech(rng, False) for _ in range(rng.integers(4, 10))], axis=0))
+            return at_unit_rms(np.sum([self._speech(rng, False) for _ in range(rng.integers(4, 10))], axis=0))
         noise = self._noises[rng.integers(len(self._noises))]
         recording = load_noise(noise.name, self._corpus.root)[noise.start : noise.stop]
         speed = rng.uniform(0.75, 1.3) if rng.random() < 0.4 else 1
         piece = noise_piece(recording, int(rng.integers(len(recording))), math.ceil(VARIED_SAMPLES * speed) + 16)
         if speed != 1:
             piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
-        return _unit_rms(piece[:VARIED_SAMPLES])
+        return at_unit_rms(piece[:VARIED_SAMPLES])
 
     def _response(self, room: str, reverberation_s: float, rng: np.random.Generator) -> Floats:
         """A measured response, with a made-up tail of decaying noise if `reverberation_s` is above 0."""
@@ -136,11 +136,11 @@ def _read_cached(path: Path) -> Floats:
     return read_audio(path).samples
 
 
-def _unit_rms(samples: Floats) -> Floats:
+def at_unit_rms(samples: Floats) -> Floats:
     return samples / np.float32(max(rms(samples), 1e-9))
 
 
-def _recolour(samples: Floats, spread_db: float, rng: np.random.Generator) -> Floats:
+def recoloured(samples: Floats, spread_db: float, rng: np.random.Generator) -> Floats:
     """Half of the time, a random tilt and smooth bumps, as another microphone would give."""
     if rng.random() < 0.5:
         return samples

@@ -18,7 +18,7 @@ from tonotope.strategies.front_end import RunningFrontEnd
 from tonotope.strategies.grid_denoiser import Contrasts
 from tonotope.strategies.grid_features import STEP_SAMPLES, GridFeatures, grid_overlaps, overlaps
 from tonotope.strategies.level import level_gain_db
-from tonotope.training.mixtures import VARIED_SAMPLES, _recolour, _unit_rms
+from tonotope.training.mixtures import VARIED_SAMPLES, at_unit_rms, recoloured
 from tonotope.training.variety import Sounds, random_map, random_tones
 
 MOST_BANDS = 22
@@ -123,7 +123,7 @@ class Recordings(Sounds):
         if rng.random() < 0.3:
             sound = convolve(sound, self._response(str(rng.choice(list(self._rooms))), 0, rng))
         snr_db = rng.uniform(-8, 20) if is_in_noise else rng.uniform(30, 120)
-        return mix(_recolour(sound, 4, rng), _recolour(self._noise(rng), 4, rng), snr_db)
+        return mix(recoloured(sound, 4, rng), recoloured(self._noise(rng), 4, rng), snr_db)
 
 
 def _by_excerpt(frames: Floats) -> Halves:
@@ -148,4 +148,4 @@ def _coloured_noise(rng: np.random.Generator) -> Floats:
     )
     frequencies_hz = np.fft.rfftfreq(VARIED_SAMPLES, 1 / SAMPLE_RATE_HZ)
     gains = np.interp(frequencies_hz, 62.5 * 2**octaves, 10 ** (gains_db / 20)).astype(np.float32)
-    return _unit_rms(scipy.fft.irfft(gains * rng.standard_normal(2 * len(gains), np.float32).view(np.complex64)))
+    return at_unit_rms(scipy.fft.irfft(gains * rng.standard_normal(2 * len(gains), np.float32).view(np.complex64)))
