@@ -41,7 +41,7 @@ def test_run_writes_nothing_when_it_fails(tmp_path):
     assert "input.wav: the reference has another length" in refusal(
         "run", "--clean", REFERENCE / "input.wav", "-o", tmp_path
     )
-    assert "tonotope train" in refusal("run", "--map", "clinical", "--codec", "stream-6", "-o", tmp_path)
+    assert "use the codec `default`" in refusal("run", "--map", "clinical", "--codec", "stream-6", "-o", tmp_path)
     assert "does not survive" in refusal("run", "--codec", "dpcm-2", "--loss-rate", 0.1, "-o", tmp_path)
     assert not list(tmp_path.iterdir())
 
