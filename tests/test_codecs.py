@@ -191,9 +191,9 @@ def test_the_empty_word_stands_for_empty_frames_alone_however_few_the_words(patt
     assert words.max() == 2**bits - 1
 
 
-def test_the_default_is_the_cheapest_transparent_codec():
-    transparent = [row for row in describe_codecs() if row["transparent"]]
-    assert min(transparent, key=lambda row: row["bitrate_kbps"])["is_default"]
+def test_the_default_that_was_chosen_on_dev_is_transparent_on_test():
+    (row,) = (row for row in describe_codecs() if row["name"] == tt.load_codec().name)
+    assert row["is_default"] and row["transparent"]
 
 
 class Wrapped:
