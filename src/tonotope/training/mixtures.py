@@ -93,7 +93,7 @@ class VariedMixtures:
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         speed = rng.uniform(0.88, 1.14) if vary_speed and rng.random() < 0.5 else 1
-        samples = _read_cached(self._utterances[rng.integers(len(self._utterances))].path)
+        samples = read_cached(self._utterances[rng.integers(len(self._utterances))].path)
         length = math.ceil(VARIED_SAMPLES * speed)
         start = rng.integers(max(1, len(samples) - length))
         piece = noise_piece(samples, int(start), length + 16)
@@ -132,7 +132,7 @@ def draw_level_db(rng: np.random.Generator) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def _read_cached(path: Path) -> Floats:
+def read_cached(path: Path) -> Floats:
     return read_audio(path).samples
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from tonotope.audio import AUDIO_SUFFIXES, SAMPLE_RATE_HZ, Floats, read_audio
+from tonotope.audio import AUDIO_SUFFIXES, SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
 from tonotope.plumbing.files import find_files
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.noise import noise_piece
 from tonotope.scenes.scene import rms
-from tonotope.training.mixtures import VARIED_SAMPLES, VariedMixtures
+from tonotope.training.mixtures import VARIED_SAMPLES, VariedMixtures, read_cached
 
 EXTRA_KINDS = ("speech", "noise", "music", "alerts", "events")
 
@@ -62,15 +62,9 @@ def _random_edges_hz(band_count: int, rng: np.random.Generator) -> list[float]:
 class Sounds(VariedMixtures):
     """Mixtures that also use the corpus's `extra/KIND/train` folders, and sounds that are not speech."""
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        snr_range_db: tuple[float, float],
-        clean_share: float,
-        clean_range_db: tuple[float, float] = (30, 70),
-    ) -> None:
-        super().__init__(corpus, snr_range_db, clean_share, clean_range_db)
-        self.extras = {kind: extra_files(corpus, kind) for kind in EXTRA_KINDS}
+    @functools.cached_property
+    def extras(self) -> dict[str, list[Path]]:
+        return {kind: extra_files(self._corpus, kind) for kind in EXTRA_KINDS}
 
     def other(self, rng: np.random.Generator) -> Floats:
         """Four seconds of music, an alert, an event or made-up tones, at an RMS of 1."""
@@ -78,7 +72,7 @@ class Sounds(VariedMixtures):
         return self.extra(kind, rng) if self.extras.get(kind) else random_tones(rng)
 
     def extra(self, kind: str, rng: np.random.Generator) -> Floats:
-        recording = _read(self.extras[kind][rng.integers(len(self.extras[kind]))])
+        recording = read_cached(self.extras[kind][rng.integers(len(self.extras[kind]))])
         speed = rng.uniform(0.88, 1.14) if rng.random() < 0.4 else 1
         length = int(VARIED_SAMPLES * speed) + 32
         piece = noise_piece(recording, int(rng.integers(max(1, len(recording) - length))), length)
@@ -111,8 +105,3 @@ def random_tones(rng: np.random.Generator) -> Floats:
     if rng.random() < 0.3:
         tones *= np.clip(20 * np.sin(2 * np.pi * rng.uniform(0.5, 5) * times_s) + 5, 0, 1)
     return np.asarray(tones / max(rms(tones), 1e-9), np.float32)
-
-
-@functools.lru_cache(maxsize=1024)
-def _read(path: Path) -> Floats:
-    return read_audio(path).samples
