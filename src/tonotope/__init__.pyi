@@ -25,6 +25,7 @@ from .pipeline.chain import Chain as Chain
 from .pipeline.live import LiveChain as LiveChain
 from .recogniser.judge import Recogniser as Recogniser
 from .recogniser.judge import words as words
+from .reports.electrodogram import plot as plot
 from .strategies.named import ACE as ACE
 from .strategies.named import CIS as CIS
 from .strategies.named import CISE as CISE

@@ -2,6 +2,7 @@
 
 import errno
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -71,6 +72,16 @@ def is_closed_pipe(error: OSError) -> bool:
 def require_extra(module: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise TonotopeError(f'this needs {module}: run `pip install ".[{extra}]"` in Tonotope\'s folder')
+
+
+def wrong_type(given: object, wanted: str, *, path: str, array: str = "", **by_type: str) -> str:
+    """A message with the remedy for a `path`, for an `array` of any library, or for a type by its name."""
+    remedy = by_type.get(name := type(given).__name__, "")
+    if isinstance(given, str | os.PathLike):
+        remedy = path.format(f"{os.fspath(given)!r:.200}")
+    elif hasattr(given, "shape") or isinstance(given, list | tuple):
+        remedy = array
+    return f"this needs {wanted}, not {name}" + (f": {remedy}" if remedy else "")
 
 
 def explain_invalid(error: "ValidationError") -> str:

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tonotope.audio import MAX_SAMPLES, SAMPLE_RATE_HZ, Floats
-from tonotope.errors import PatternError, explain_invalid, naming
+from tonotope.errors import PatternError, explain_invalid, naming, wrong_type
 from tonotope.maps import Map, StoredMap
+from tonotope.maps.map import check_map
 from tonotope.plumbing.files import PathLike, atomic_path
 
 FORMAT_VERSION = 2
@@ -85,6 +86,14 @@ class Pattern:
         object.__setattr__(self, "magnitudes", values)
         object.__setattr__(self, "origin", origin)
 
+    def __repr__(self) -> str:
+        return f"<Pattern: {self.duration_s:.2f} s of {self.map.summary}>"
+
+    def _repr_png_(self) -> bytes:
+        from tonotope.reports.electrodogram import notebook_png
+
+        return notebook_png(self)
+
     @property
     def map(self) -> Map:
         return self.origin.map
@@ -96,6 +105,12 @@ class Pattern:
     @property
     def duration_s(self) -> float:
         return self.origin.duration_s
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        """The moment of the audio that each frame stands for. The filters' delay puts the first ones before 0."""
+        ends = np.arange(1, len(self.magnitudes) + 1) * self.map.hop_samples
+        return (ends - self.origin.delay_samples) / SAMPLE_RATE_HZ
 
     @property
     def empty_share(self) -> float:
@@ -113,6 +128,7 @@ class Pattern:
 
     def with_map(self, map: Map) -> "Pattern":
         """The same magnitudes under a map with the same signature, such as another listener's fitting."""
+        check_map(map)
         if map.signature != self.map.signature:
             raise PatternError("the map has another analysis than the pattern's")
         pattern = Pattern.__new__(Pattern)
@@ -148,6 +164,17 @@ class PatternBuilder:
         pattern = Pattern.__new__(Pattern)
         pattern._hold(self._magnitudes[: self._filled], self._origin)
         return pattern
+
+
+def check_pattern(given: object) -> None:
+    if not isinstance(given, Pattern):
+        remedies = {
+            "path": "open the file with tt.read_pattern({})",
+            "array": "put magnitudes in the pattern that they came from, with pattern.with_magnitudes(magnitudes)",
+            "Audio": "stimulate first, as with tt.ACE().process(audio)",
+            "bytes": "decode the stream first, with codec.decode(data)",
+        }
+        raise PatternError(wrong_type(given, "a tt.Pattern", **remedies))
 
 
 def checked_magnitudes(magnitudes: ArrayLike, map: Map, *, zero_is_off: bool = False, in_place: bool = False) -> Floats:

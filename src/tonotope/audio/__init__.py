@@ -1,11 +1,19 @@
 """Audio that carries its rate, and audio files."""
 
 from tonotope.audio.reading import AUDIO_SUFFIXES, audio_facts, audio_length, read_audio, read_channels, read_ears
-from tonotope.audio.samples import MAX_DURATION_S, MAX_SAMPLES, SAMPLE_RATE_HZ, Audio, Floats, check_samples
+from tonotope.audio.samples import (
+    MAX_DURATION_S,
+    MAX_SAMPLES,
+    SAMPLE_RATE_HZ,
+    Audio,
+    Floats,
+    check_audio,
+    check_samples,
+)
 from tonotope.audio.writing import wav_bytes, write_audio, write_channels
 
 __all__ = [
     "AUDIO_SUFFIXES", "MAX_DURATION_S", "MAX_SAMPLES", "SAMPLE_RATE_HZ", "Audio", "Floats",
-    "audio_facts", "audio_length", "check_samples", "read_audio", "read_channels", "read_ears", "wav_bytes",
-    "write_audio", "write_channels",
+    "audio_facts", "audio_length", "check_audio", "check_samples", "read_audio", "read_channels", "read_ears",
+    "wav_bytes", "write_audio", "write_channels",
 ]  # fmt: skip

@@ -8,7 +8,7 @@ import soxr
 from numpy.typing import ArrayLike, NDArray
 
 from tonotope.audio.channels import ChannelMean
-from tonotope.errors import AudioError
+from tonotope.errors import AudioError, wrong_type
 
 Floats = NDArray[np.float32]
 
@@ -46,6 +46,14 @@ class Audio:
             values = mean.of(values.T)
             mean.refuse_cancelling()
         self._hold(np.ascontiguousarray(values, np.float32), int(sample_rate))
+
+    def __repr__(self) -> str:
+        return f"<Audio: {self.duration_s:.2f} s at {self.sample_rate} Hz{', two ears' * (self.samples.ndim > 1)}>"
+
+    def _repr_html_(self) -> str:
+        from tonotope.audio.player import player_html
+
+        return player_html(self)
 
     @classmethod
     def from_ears(cls, left: "Audio | ArrayLike", right: "Audio | ArrayLike") -> "Audio":
@@ -95,6 +103,16 @@ class Audio:
     def _hold(self, samples: Floats, sample_rate: int) -> None:
         object.__setattr__(self, "samples", samples)
         object.__setattr__(self, "sample_rate", sample_rate)
+
+
+def check_audio(given: object) -> None:
+    if not isinstance(given, Audio):
+        remedies = {
+            "path": "open the file with tt.read_audio({})",
+            "array": "give the samples their rate with tt.Audio(samples, sample_rate)",
+            "Pattern": "make sound of it with tt.vocode(pattern)",
+        }
+        raise AudioError(wrong_type(given, "a tt.Audio", **remedies))
 
 
 def scaled(values: NDArray[Any]) -> NDArray[np.floating]:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tonotope.audio.samples import Audio, Floats
+from tonotope.audio.samples import Audio, Floats, check_audio
 from tonotope.errors import AudioError, naming
 from tonotope.plumbing.files import PathLike, atomic_path
 
@@ -23,6 +23,7 @@ def wav_bytes(audio: Audio) -> bytes:
 
 def write_audio(path: PathLike, audio: Audio, *, floats: bool = False) -> None:
     """Write a WAV file atomically: of 16 bits, or of 32-bit `floats`, which may pass full scale."""
+    check_audio(audio)
     write_channels(path, audio.samples, audio.sample_rate, floats=floats)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tonotope.codecs.words import Bits
-from tonotope.errors import CodecError, explain_invalid
+from tonotope.errors import CodecError, explain_invalid, wrong_type
 from tonotope.pattern import Origin
 
 FORMAT_VERSION = 2
@@ -49,6 +49,9 @@ class Stream:
 
 
 def parse_stream(data: bytes) -> Stream:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        remedies = {"path": "open the file with tt.read_pattern({})", "Pattern": "codec.encode(pattern) makes them"}
+        raise CodecError(wrong_type(data, "a stream's bytes", **remedies))
     if not data or not MAGIC.startswith(data[: len(MAGIC)]):
         raise CodecError("not a .tnt stream" if data else "the stream is empty")
     if len(data) < _PREFIX.size:

@@ -17,7 +17,7 @@ from tonotope.errors import CodecError
 from tonotope.maps import Map, check_same_analysis, check_same_front_end
 from tonotope.models.model import Model, digest
 from tonotope.models.shipped import shipped_model_with_hash
-from tonotope.pattern import Origin, Pattern, checked_magnitudes
+from tonotope.pattern import Origin, Pattern, check_pattern, checked_magnitudes
 from tonotope.stages import BLOCK_FRAMES, Block
 
 Flags = NDArray[np.bool_]
@@ -87,6 +87,9 @@ class BaseCodec(ABC):
     weights_hash: str
     survives_loss: bool
 
+    def __repr__(self) -> str:
+        return f"<Codec {self.name}: {self.map.summary}>"
+
     @property
     def identity(self) -> str:
         """What a stream names, and needs in order to be decoded."""
@@ -118,6 +121,7 @@ class BaseCodec(ABC):
         """`weights`, and the `encoder_multiply_adds` and `decoder_multiply_adds` of one frame."""
 
     def encode(self, pattern: Pattern) -> bytes:
+        check_pattern(pattern)
         codec = self.for_map(pattern.map)
         encoder = codec.encoder()
         starts = range(0, len(pattern.magnitudes), BLOCK_FRAMES)

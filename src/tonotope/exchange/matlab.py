@@ -15,7 +15,7 @@ from tonotope.errors import MapError, PatternError, naming
 from tonotope.exchange.mat_files import READ_ERRORS, Listing, read_variables
 from tonotope.exchange.matlab_writing import append_matrix
 from tonotope.maps import Map
-from tonotope.pattern import FORMAT_VERSION, OFF, Origin, Pattern
+from tonotope.pattern import FORMAT_VERSION, OFF, Origin, Pattern, check_pattern
 from tonotope.plumbing.files import PathLike, atomic_path
 from tonotope.stages import BLOCK_FRAMES
 from tonotope.strategies.plain import imported_pattern
@@ -26,6 +26,7 @@ _MAX_CELLS = 22 * MAX_SAMPLES // 16
 
 def write_mat(path: PathLike, pattern: Pattern) -> None:
     """`magnitudes`, bands x frames. Each frame has `maxima` numbers, with -1 for an idle pulse, and NaN elsewhere."""
+    check_pattern(pattern)
     frames, maxima = pattern.magnitudes, pattern.map.maxima
     blocks = (frames[first : first + BLOCK_FRAMES] for first in range(0, len(frames), BLOCK_FRAMES))
     columns = (np.where(pulse_bands(block, maxima), block, np.nan) for block in blocks)
@@ -35,6 +36,7 @@ def write_mat(path: PathLike, pattern: Pattern) -> None:
 
 def write_deepace(path: PathLike, pattern: Pattern) -> None:
     """`lgf`, frames x bands, with 0 where a band is not stimulated."""
+    check_pattern(pattern)
     with _writing(path, pattern) as file:
         columns = (np.maximum(band, 0) for band in pattern.magnitudes.T)
         append_matrix(file, "lgf", pattern.magnitudes.shape, np.float32, columns)

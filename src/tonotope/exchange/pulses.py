@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.devices import Pulses
-from tonotope.pattern import Pattern
+from tonotope.pattern import Pattern, check_pattern
 from tonotope.plumbing.files import PathLike, atomic_path
 
 TIMING_COLUMNS = ("phase_widths_us", "phase_gaps_us", "periods_us")
@@ -15,11 +15,13 @@ _BLOCK_FRAMES = 1 << 12
 
 def to_pulses(pattern: Pattern) -> Pulses:
     """Refused unless the pulses fit their frames and the comfort levels keep to the limit on charge."""
+    check_pattern(pattern)
     map = pattern.map
     return map.fitting.pulses(pattern.magnitudes, map.hop_samples, map.maxima)
 
 
 def write_pulses(path: PathLike, pattern: Pattern) -> None:
+    check_pattern(pattern)
     map, device = pattern.map, pattern.map.fitting
     device.check_pulses(map.hop_samples, map.maxima)
     durations_us = (device.phase_width_us, device.phase_gap_us, device.slot_us(map.hop_samples, map.maxima))

@@ -1,12 +1,13 @@
 """A map is made of parts, and is written and read by their flat keys."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, model_serializer, model_validator
 
 from tonotope.audio import SAMPLE_RATE_HZ
 from tonotope.devices import DEVICES, Device
-from tonotope.errors import MapError
+from tonotope.errors import MapError, wrong_type
 from tonotope.maps.analyses import Analysis, FftAnalysis, FilterAnalysis
 from tonotope.maps.parts import FrontEnd, Loudness, Part, Selection
 from tonotope.plumbing.settings import Settings
@@ -89,6 +90,25 @@ class Map(Part):
             "q": float(self.loudness.q),
         }
 
+    @property
+    def summary(self) -> str:
+        bands = f"{self.maxima} of {self.band_count} bands from {self.edges_hz[0]:.0f} to {self.edges_hz[-1]:.0f} Hz"
+        return f"{self.strategy.upper()}, {bands}, {self.frame_rate_hz:.4g} frames a second"
+
+    def __str__(self) -> str:
+        lines = [self.summary]
+        for name in ("front_end", "analysis", "selection", "loudness", "fitting"):
+            keys = {key: value for key, value in getattr(self, name) if value is not None and key != "band_count"}
+            lines.append(f"  {name:<10} " + ", ".join(f"{key} = {_short(value)}" for key, value in keys.items()))
+        return "\n".join(lines)
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """The keys that make this map again."""
+        return iter((self.changed_keys() | {"maxima": self.maxima}).items())
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
+
     @model_serializer
     def flat_keys(self) -> dict[str, Any]:
         """The whole map, as a user would write it."""
@@ -153,6 +173,11 @@ def _with_stored_maxima(keys: Any) -> Any:
 StoredMap = Annotated[Map, BeforeValidator(_with_stored_maxima)]
 
 
+def check_map(given: object) -> None:
+    if not isinstance(given, Map):
+        raise MapError(wrong_type(given, "a tt.Map", path="use tt.load_map({})", dict="use tt.Map(**keys)"))
+
+
 def check_same_analysis(trained: Map, given: Map, model_name: str, remedy: str) -> None:
     """Refuse `given` if a model trained on `trained` would misread its patterns."""
     found = given.signature
@@ -171,6 +196,12 @@ def check_same_front_end(trained: Map, given: Map, model_name: str, remedy: str)
     for key in keys:
         if (expected := getattr(own, key)) != (found := getattr(other, key)):
             raise MapError(f"{model_name} was trained for {key} = {expected}, but the map has {found}; {remedy}")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_short, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
 
 
 def _chosen(key: str, name: object, kinds: dict[str, _Kind]) -> _Kind:

@@ -12,7 +12,7 @@ from tonotope.errors import ScoreError
 from tonotope.maps import Map
 from tonotope.metrics.envelope_match import EnvelopeMatch
 from tonotope.metrics.interface import Measure, Metric, Reference, Sums, Trial, ratio
-from tonotope.pattern import Pattern
+from tonotope.pattern import Pattern, check_pattern
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.plain import plain_strategy
 
@@ -52,6 +52,8 @@ class Fidelity(Sums):
 
 def fidelity(uncoded: Pattern, coded: Pattern) -> Fidelity:
     """Frame by frame."""
+    check_pattern(uncoded)
+    check_pattern(coded)
     if uncoded.magnitudes.shape != coded.magnitudes.shape:
         raise ScoreError(
             f"the patterns differ in frames or bands: {uncoded.magnitudes.shape} and {coded.magnitudes.shape}"

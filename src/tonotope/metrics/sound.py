@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
+from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats, check_audio
 from tonotope.metrics.third_octaves import in_pieces
-from tonotope.pattern import Pattern
+from tonotope.pattern import Pattern, check_pattern
 from tonotope.vocoders.settings import Vocoder
 from tonotope.vocoders.sine import sine_blocks
 from tonotope.vocoders.vocoding import vocoded_blocks
@@ -30,11 +30,13 @@ class Sound:
 
     @classmethod
     def heard(cls, audio: Audio) -> "Sound":
+        check_audio(audio)
         return cls.of(audio.mono("a score"))
 
     @classmethod
     def vocoded(cls, pattern: Pattern, vocoder: Vocoder | None = None) -> "Sound":
         """By default through the plain sine vocoder."""
+        check_pattern(pattern)
         blocks: Callable[[], Iterable[Floats]]
         if vocoder is None or vocoder == Vocoder():
             blocks = functools.partial(sine_blocks, pattern.magnitudes, pattern.origin)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tonotope.audio import Audio, Floats
+from tonotope.audio import Audio, Floats, check_audio
 from tonotope.errors import ScoreError
 from tonotope.metrics.correlation import SEGMENT_FRAMES, clipped_correlation, spectral_correlation
 from tonotope.metrics.lag import LagSetting, delayed, is_clearly_in_step, lag_to_remove
@@ -48,6 +48,7 @@ class StoiScorer:
     """Scores sounds that may be out of step with the clean speech."""
 
     def __init__(self, clean: Audio) -> None:
+        check_audio(clean)
         self._clean = clean.resampled()
         self.reference = StoiReference(self._clean)
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from pydantic import Field
 
-from tonotope.audio import Audio
+from tonotope.audio import Audio, check_audio
 from tonotope.codecs.default import default_codec_name
 from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.link import Link
@@ -78,6 +78,22 @@ class Chain(Settings):
 
     _plugins: Plugins = Plugins()
 
+    def __str__(self) -> str:
+        pinned = self.pinned()
+        limit = "" if self.denoise_limit_db is None else f", by up to {self.denoise_limit_db:g} dB"
+        stages = {
+            "strategy": str(self.map).replace("\n", "\n" + 8 * " "),
+            "denoise": pinned.denoise and f"{pinned.denoise}{limit}",
+            "codec": pinned.codec,
+            "link": not self.link.is_perfect and self.link,
+            "vocoder": self.vocoder,
+            "plug-ins": ", ".join(name for name, plugin in vars(self._plugins).items() if plugin),
+        }
+        return "\n".join(f"{name:<9} {stage}" for name, stage in stages.items() if stage)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
+
     def pinned(self) -> "Chain":
         """With the shipped models named that the defaults mean in this chain's format version."""
         defaults, denoise, codec = DEFAULTS_BY_VERSION[self.format_version], self.denoise, self.codec
@@ -138,6 +154,7 @@ class Chain(Settings):
 
     def process(self, audio: Audio, limit: bool = True) -> Audio:
         """For one ear or two."""
+        check_audio(audio)
         if self._plugins != Plugins():
             return self.listen(self.transmit(audio), limit=limit)
         samples, level_db = levelled(audio.resampled().samples, self.map)
@@ -147,6 +164,7 @@ class Chain(Settings):
 
     def transmit(self, audio: Audio, sent: Pattern | None = None) -> Transmission:
         """One ear's patterns. Give `sent` if the strategy has already made it of this audio."""
+        check_audio(audio)
         before, strategy, coder = self._plugins.before, self._plugins.strategy or self.strategy, self._plugins.coder
         audio, bit_count = before(audio) if before else (audio, None)
         sent = sent or strategy.process(audio)

@@ -1,6 +1,6 @@
 """The base of all validated settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, field_validator
@@ -30,6 +30,11 @@ class Settings(BaseModel):
         if isinstance(value, bool) and not isinstance(cls.model_fields[str(info.field_name)].default, bool):
             raise ValueError("it cannot be true or false")
         return value
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """Without the defaults, among which a change would be hard to find."""
+        fields = type(self).model_fields
+        return ((key, getattr(self, key)) for key, field in fields.items() if getattr(self, key) != field.default)
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with other values."""

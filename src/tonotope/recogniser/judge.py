@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 import numpy as np
 from pydantic import Field
 
-from tonotope.audio import Audio, Floats
+from tonotope.audio import Audio, Floats, check_audio
 from tonotope.errors import ModelError, ScoreError, TonotopeError
 from tonotope.metrics.interface import Sums, ratio
 from tonotope.pattern import Pattern
@@ -150,6 +150,8 @@ def check_utterance(duration_s: float, transcript: str) -> None:
 
 
 def _prepare(signal: Pattern | Audio, transcript: str) -> tuple[Floats, str]:
+    if not isinstance(signal, Pattern):
+        check_audio(signal)
     check_utterance(signal.duration_s, transcript)
     samples = (vocode(signal, limit=False) if isinstance(signal, Pattern) else signal).mono("the recogniser")
     rms = float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))

@@ -1,14 +1,19 @@
 """The electrodogram: one row an electrode, with its stimulation over time."""
 
+import io
+import math
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from tonotope.errors import PatternError
-from tonotope.pattern import Pattern
+from tonotope.pattern import Pattern, check_pattern
 from tonotope.reports.page import COLOURS, literal
 
 _MAX_COLUMNS = 3000
+_LABEL_IN = 0.11
 # Fixed, since a layout engine would draw everything twice
 _WIDTH_IN, _LEFT_IN, _RIGHT_IN, _BELOW_IN, _ABOVE_IN = 10, 0.62, 0.48, 0.48, 0.27
 
@@ -16,6 +21,31 @@ _WIDTH_IN, _LEFT_IN, _RIGHT_IN, _BELOW_IN, _ABOVE_IN = 10, 0.62, 0.48, 0.48, 0.2
 def electrodogram(
     pattern: Pattern, title: str = "", in_microamperes: bool = False, start_s: float = 0, end_s: float | None = None
 ) -> Figure:
+    """A figure that pyplot knows nothing of."""
+    axes = _lay_out(Figure(), pattern)
+    plot(pattern, axes, title=title, in_microamperes=in_microamperes, start_s=start_s, end_s=end_s)
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
+
+
+def notebook_png(pattern: Pattern) -> bytes:
+    buffer = io.BytesIO()
+    electrodogram(pattern).savefig(buffer, format="png", dpi=90)
+    return buffer.getvalue()
+
+
+def plot(
+    pattern: Pattern,
+    ax: Axes | None = None,
+    *,
+    title: str = "",
+    in_microamperes: bool = False,
+    start_s: float = 0,
+    end_s: float | None = None,
+    color: str = COLOURS[0],
+) -> Axes:
+    """Draw the pattern's electrodogram on `ax`, or else on a new pyplot figure."""
+    check_pattern(pattern)
     map, rate_hz = pattern.map, pattern.frame_rate_hz
     end_s = pattern.duration_s if end_s is None else min(end_s, pattern.duration_s)
     if not 0 <= start_s < end_s:
@@ -33,25 +63,34 @@ def electrodogram(
         # Magnitude 0 is stimulation at threshold, so it gets a visible height.
         heights, scale = np.where(columns < 0, 0, 0.08 + 0.92 * columns), "a full row is magnitude 1"
 
-    height_in = 1.2 + 0.14 * max(map.band_count, 12)
-    figure = Figure(figsize=(_WIDTH_IN, height_in))
-    figure.subplots_adjust(
-        _LEFT_IN / _WIDTH_IN, _BELOW_IN / height_in, 1 - _RIGHT_IN / _WIDTH_IN, 1 - _ABOVE_IN / height_in
-    )
-    axes = figure.subplots()
+    if (axes := ax) is None:
+        from matplotlib import pyplot
+
+        axes = _lay_out(pyplot.figure(), pattern)
     times_s = (first + np.append(starts, len(values))) / rate_hz
     for band in range(map.band_count):
         # A step for each change, and none between equal columns. `axes.stairs` would walk them all in Python.
         steps = np.flatnonzero(np.diff(heights[:, band], prepend=-1))
         tops, edges_s = band + 0.9 * heights[steps, band], np.append(times_s[steps], times_s[-1])
-        axes.add_artist(StepPatch(tops, edges_s, baseline=band, color=COLOURS[0], linewidth=0, snap=False))
+        axes.add_artist(StepPatch(tops, edges_s, baseline=band, color=color, linewidth=0, snap=False))
     axes.hlines(range(map.band_count), times_s[0], times_s[-1], color="#dddddd", linewidth=0.5, zorder=0)
-    rows = np.arange(map.band_count) + 0.4
+    # Low axes have no room to label every row.
+    step = math.ceil(map.band_count * _LABEL_IN * axes.figure.dpi / axes.bbox.height)
+    rows = np.arange(0, map.band_count, step) + 0.4
     axes.set(xlim=times_s[[0, -1]], ylim=(0, map.band_count), xlabel="time (s)", ylabel="band centre (Hz)")
-    axes.set_yticks(rows, [f"{centre:.0f}" for centre in map.centres_hz], fontsize=7)
+    axes.set_yticks(rows, [f"{centre:.0f}" for centre in map.centres_hz[::step]], fontsize=7)
     axes.set_title(literal(title), loc="left", y=1)
     axes.set_title(scale, loc="right", y=1, fontsize=8, color="#555555")
     electrodes = axes.secondary_yaxis("right")
-    electrodes.set_yticks(rows, [str(electrode) for electrode in map.fitting.electrodes], fontsize=7)
+    electrodes.set_yticks(rows, [str(electrode) for electrode in map.fitting.electrodes[::step]], fontsize=7)
     electrodes.set_ylabel("electrode")
-    return figure
+    return axes
+
+
+def _lay_out(figure: Figure, pattern: Pattern) -> Axes:
+    height_in = 1.2 + 0.14 * max(pattern.map.band_count, 12)
+    figure.set_size_inches(_WIDTH_IN, height_in)
+    figure.subplots_adjust(
+        _LEFT_IN / _WIDTH_IN, _BELOW_IN / height_in, 1 - _RIGHT_IN / _WIDTH_IN, 1 - _ABOVE_IN / height_in
+    )
+    return figure.subplots()

@@ -7,7 +7,7 @@ import numpy as np
 from tonotope.devices import DEVICES
 from tonotope.errors import MapError
 from tonotope.maps import Map, load_map
-from tonotope.maps.map import ANALYSES
+from tonotope.maps.map import ANALYSES, check_map
 from tonotope.models.model import Model
 from tonotope.plumbing.files import PathLike
 from tonotope.strategies.enhancers import ModelSource
@@ -29,6 +29,7 @@ class _Named(Strategy):
         """Keywords change the map's keys, and `channels` the number of its electrodes."""
         analysis = ANALYSES[self.name]
         map = map or load_map(analysis.preset)
+        check_map(map)
         if not isinstance(map.analysis, analysis):
             raise MapError(
                 f"{self.name.upper()} needs a map like the preset {analysis.preset!r}, not one for {map.strategy}"

@@ -5,7 +5,7 @@ audio -> front end -> analysis -> enhancers -> selection -> loudness growth -> p
 
 import numpy as np
 
-from tonotope.audio import Audio, Floats
+from tonotope.audio import Audio, Floats, check_audio
 from tonotope.errors import AudioError
 from tonotope.maps import Map
 from tonotope.models.model import Model
@@ -28,6 +28,9 @@ class Strategy:
         self._analysis = AnalysisStage(map.analysis)
         self.enhancers = enhancers_for(map, denoise, denoise_limit_db)
         self.delay_samples = self._analysis.delay_samples
+
+    def __repr__(self) -> str:
+        return f"<Strategy: {self.map.summary}{', with a denoiser' * (self.denoising is not None)}>"
 
     @property
     def model(self) -> Model | None:
@@ -52,12 +55,14 @@ class Strategy:
         return Live(self.stages(level_db), "sent", ears)
 
     def process(self, audio: Audio) -> Pattern:
+        check_audio(audio)
         if len(audio.ears) > 1:
             raise AudioError("a pattern is one ear's; give one of `audio.ears`, or call `process_ears`")
         return self.process_ears(audio)[0]
 
     def process_ears(self, audio: Audio) -> list[Pattern]:
         """A pattern for each ear, at one level."""
+        check_audio(audio)
         samples, level_db = levelled(audio.resampled().samples, self.map)
         origin = Origin(
             map=self.map,
@@ -74,6 +79,7 @@ class Strategy:
 
     def envelopes(self, audio: Audio, level_db: float | None = None) -> Floats:
         """The (frames, bands) amplitudes before maxima and loudness growth."""
+        check_audio(audio)
         samples = audio.resampled().samples
         if level_db is None:
             samples, level_db = levelled(samples, self.map)

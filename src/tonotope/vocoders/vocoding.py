@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tonotope.audio import Audio, Floats
+from tonotope.audio import Audio, Floats, check_audio
 from tonotope.errors import AudioError
 from tonotope.maps import Map
-from tonotope.pattern import Pattern
+from tonotope.pattern import Pattern, check_pattern
 from tonotope.stages import Block, EarStage, Running, frame_pieces, run_whole
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.vocoders.asci import Simulator
@@ -101,6 +101,7 @@ def vocode(
 
     Only a vocoder that takes its phases from the input needs `audio`.
     """
+    check_pattern(pattern)
     return Audio(joined(vocoded_blocks(pattern, vocoder, audio=audio, limit=limit), pattern.origin.sample_count))
 
 
@@ -113,6 +114,7 @@ def vocoded_blocks(
     if settings.needs_input:
         if audio is None:
             raise AudioError(f"the {settings.name} vocoder takes its phases from the input audio, not only a pattern")
+        check_audio(audio)
         if (samples := audio.resampled().samples).shape != (origin.sample_count,):
             raise AudioError(f"the audio has {samples.size} samples, and the pattern is of {origin.sample_count}")
     stage = VocoderStage(settings, origin.map, origin.delay_samples, limit)

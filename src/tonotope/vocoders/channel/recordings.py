@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tonotope.audio import Audio, Floats
+from tonotope.audio import Audio, Floats, check_audio
 from tonotope.vocoders.channel.envelopes import energies
 from tonotope.vocoders.channel.running import BLOCK_SAMPLES, RunningChannel, mixed
 from tonotope.vocoders.channel.settings import ChannelVocoder
@@ -18,6 +18,8 @@ _MOST_HELD_VALUES = 1 << 23
 
 
 def vocode_together(vocoder: ChannelVocoder, named_audios: Sequence[tuple[Audio, str]]) -> list[Audio]:
+    for audio, _ in named_audios:
+        check_audio(audio)
     sounds = [vocode_channels(vocoder, np.atleast_2d(a.samples), a.sample_rate, name) for a, name in named_audios]
     gain = headroom_gain(max(map(peak, sounds), default=0))
     results = []
