@@ -10,7 +10,7 @@ from typer import Argument, Option
 from tonotope.cli.options import AsJson, MapSource, Output, Overwrite, Scheduler, Seed, Workers, split_list
 from tonotope.cli.printing import print_json, print_table, say
 from tonotope.cli.scenes import CorpusOptions
-from tonotope.errors import TonotopeError, naming, require_extra
+from tonotope.errors import TonotopeError, naming
 
 
 def train(
@@ -61,7 +61,6 @@ def train(
 
     if experiment and [name.family for name in names] != ["cisf"]:
         raise TonotopeError("only cisf can learn from --experiment; write `tonotope train cisf --experiment DIR`")
-    require_extra("optax", "train")
     if experiment and (dev_scenes or corpus.speech or corpus.noise or corpus.rooms):
         raise TonotopeError("--experiment brings its own speech and noise; leave out the corpus's")
 

@@ -94,12 +94,7 @@ class VariedMixtures:
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         speed = rng.uniform(0.88, 1.14) if vary_speed and rng.random() < 0.5 else 1
         samples = read_cached(self._utterances[rng.integers(len(self._utterances))].path)
-        length = math.ceil(VARIED_SAMPLES * speed)
-        start = rng.integers(max(1, len(samples) - length))
-        piece = noise_piece(samples, int(start), length + 16)
-        if speed != 1:
-            piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
-        return at_unit_rms(piece[:VARIED_SAMPLES])
+        return random_piece(samples, speed, rng)
 
     def _noise(self, rng: np.random.Generator) -> Floats:
         if rng.random() < 0.15:
@@ -107,10 +102,7 @@ class VariedMixtures:
         noise = self._noises[rng.integers(len(self._noises))]
         recording = load_noise(noise.name, self._corpus.root)[noise.start : noise.stop]
         speed = rng.uniform(0.75, 1.3) if rng.random() < 0.4 else 1
-        piece = noise_piece(recording, int(rng.integers(len(recording))), math.ceil(VARIED_SAMPLES * speed) + 16)
-        if speed != 1:
-            piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
-        return at_unit_rms(piece[:VARIED_SAMPLES])
+        return _piece(recording, int(rng.integers(len(recording))), speed)
 
     def _response(self, room: str, reverberation_s: float, rng: np.random.Generator) -> Floats:
         """A measured response, with a made-up tail of decaying noise if `reverberation_s` is above 0."""
@@ -119,11 +111,28 @@ class VariedMixtures:
             response = load_room(self._corpus.root / room).response(rng.choice(self._rooms[room]))
         if reverberation_s == 0:
             return response
-        times_s = np.arange(int(0.7 * reverberation_s * SAMPLE_RATE_HZ)) / SAMPLE_RATE_HZ
-        tail = rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / reverberation_s) * (times_s > 0.005)
-        tail *= 10 ** (-rng.uniform(0, 10) / 20) / np.linalg.norm(tail)
-        tail[0] = 1
-        return convolve(np.pad(tail.astype(np.float32), (0, len(response))), response)
+        return convolve(np.pad(made_up_room(reverberation_s, rng), (0, len(response))), response)
+
+
+def made_up_room(reverberation_s: float, rng: np.random.Generator) -> Floats:
+    """The direct sound, and up to 10 dB under it a tail of decaying noise."""
+    times_s = np.arange(int(0.7 * reverberation_s * SAMPLE_RATE_HZ)) / SAMPLE_RATE_HZ
+    tail = rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / reverberation_s) * (times_s > 0.005)
+    tail *= 10 ** (-rng.uniform(0, 10) / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return np.asarray(tail, np.float32)
+
+
+def random_piece(recording: Floats, speed: float, rng: np.random.Generator) -> Floats:
+    """Four seconds at an RMS of 1, played `speed` times as fast. Only a recording that is too short starts over."""
+    return _piece(recording, int(rng.integers(max(1, len(recording) - math.ceil(VARIED_SAMPLES * speed)))), speed)
+
+
+def _piece(recording: Floats, start: int, speed: float) -> Floats:
+    piece = noise_piece(recording, start, math.ceil(VARIED_SAMPLES * speed) + 16)
+    if speed != 1:
+        piece = soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
+    return at_unit_rms(piece[:VARIED_SAMPLES])
 
 
 def draw_level_db(rng: np.random.Generator) -> float:

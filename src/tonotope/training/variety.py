@@ -4,15 +4,13 @@ import functools
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from tonotope.audio import AUDIO_SUFFIXES, SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
 from tonotope.plumbing.files import find_files
 from tonotope.scenes.corpus import Corpus
-from tonotope.scenes.noise import noise_piece
 from tonotope.scenes.scene import rms
-from tonotope.training.mixtures import VARIED_SAMPLES, VariedMixtures, read_cached
+from tonotope.training.mixtures import VARIED_SAMPLES, VariedMixtures, random_piece, read_cached
 
 EXTRA_KINDS = ("speech", "noise", "music", "alerts", "events")
 
@@ -73,11 +71,7 @@ class Sounds(VariedMixtures):
 
     def extra(self, kind: str, rng: np.random.Generator) -> Floats:
         recording = read_cached(self.extras[kind][rng.integers(len(self.extras[kind]))])
-        speed = rng.uniform(0.88, 1.14) if rng.random() < 0.4 else 1
-        length = int(VARIED_SAMPLES * speed) + 32
-        piece = noise_piece(recording, int(rng.integers(max(1, len(recording) - length))), length)
-        piece = piece if speed == 1 else soxr.resample(piece, SAMPLE_RATE_HZ * speed, SAMPLE_RATE_HZ, "MQ")
-        return np.asarray(piece[:VARIED_SAMPLES] / np.float32(max(rms(piece), 1e-9)))
+        return random_piece(recording, rng.uniform(0.88, 1.14) if rng.random() < 0.4 else 1, rng)
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         is_extra = self.extras["speech"] and rng.random() < 0.45
