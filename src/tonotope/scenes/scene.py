@@ -13,7 +13,7 @@ from tonotope.errors import CorpusError, naming
 from tonotope.plumbing.files import PathLike
 from tonotope.plumbing.tables import read_table, write_table
 from tonotope.scenes.noise import CCITT, load_noise, noise_piece
-from tonotope.scenes.rooms import load_room, room_files
+from tonotope.scenes.rooms import Room, load_room, room_files
 from tonotope.scenes.transcripts import find_transcript
 
 # In place of a room's file name, this leaves the sound as it was recorded.
@@ -51,19 +51,29 @@ class Mixture(NamedTuple):
 SCENE_COLUMNS = [field.name for field in fields(Scene) if field.default is MISSING]
 
 
-def render(scene: Scene, root: Path, speech: Floats | None = None) -> Mixture:
-    """At the right ear, or the room's chosen receiver. `speech` replaces the file's samples, as an excerpt may."""
+def render(scene: Scene, root: Path, speech: Floats | None = None, ears: int = 1) -> Mixture:
+    """At the right ear, or the room's chosen receiver. `speech` replaces the file's samples, as an excerpt may.
+
+    With two `ears`, that one still sets the SNR and the scale, so the other has its own SNR and may peak above 1.
+    """
     if speech is None:
         speech = read_audio(root / scene.speech).samples
-    noise = _noise(scene, root, len(speech))
-    if scene.room.lower() != NO_ROOM:
-        room = load_room(root / scene.room)
-        speech = convolve(speech, room.response(scene.speech_azimuth_deg))
-        noise = convolve(noise, room.response(scene.noise_azimuth_deg))
-    for name, samples in ((scene.speech, speech), (scene.noise, noise)):
+    sources = [(speech, scene.speech_azimuth_deg), (_noise(scene, root, len(speech)), scene.noise_azimuth_deg)]
+    room = None if scene.room.lower() == NO_ROOM else load_room(root / scene.room)
+    heard = [convolve(samples, room.response(azimuth)) if room else samples for samples, azimuth in sources]
+    for name, samples in zip((scene.speech, scene.noise), heard, strict=True):
         if not samples.any():
             raise CorpusError(f"{name}: silent, so no SNR can be set")
-    return mix(speech, noise, scene.snr_db)
+    if ears == 1:
+        return mix(heard[0], heard[1], scene.snr_db)
+    speech, noise = (at_both_ears(samples, room, azimuth) for samples, azimuth in sources)
+    noise_gain, peak = _gains(heard[0], heard[1], scene.snr_db)
+    return Mixture(Audio.adopt(speech / peak), Audio.adopt((speech + noise * noise_gain) / peak))
+
+
+def at_both_ears(samples: Floats, room: Room | None, azimuth_deg: float) -> Floats:
+    """(2 ears, samples). Without a room, both hear the same."""
+    return np.stack([convolve(samples, ear) for ear in room.both_ears(azimuth_deg)] if room else [samples] * 2)
 
 
 def _noise(scene: Scene, root: Path, length: int) -> Floats:
@@ -87,9 +97,14 @@ def rms(samples: Floats) -> float:
 
 def mix(speech: Floats, noise: Floats, snr_db: float) -> Mixture:
     """Set the SNR over the whole length, and scale both results so that the mixture peaks at 1."""
-    noisy = speech + noise * np.float32(rms(speech) / max(rms(noise), 1e-20) * 10 ** (-snr_db / 20))
-    peak = max(np.abs(noisy).max(), 1e-20)
-    return Mixture(Audio(speech / peak), Audio(noisy / peak))
+    noise_gain, peak = _gains(speech, noise, snr_db)
+    return Mixture(Audio(speech / peak), Audio((speech + noise * noise_gain) / peak))
+
+
+def _gains(speech: Floats, noise: Floats, snr_db: float) -> tuple[np.float32, np.float32]:
+    """The noise's gain, and the peak of the mixture with it."""
+    noise_gain = np.float32(rms(speech) / max(rms(noise), 1e-20) * 10 ** (-snr_db / 20))
+    return noise_gain, np.float32(max(np.abs(speech + noise * noise_gain).max(), 1e-20))
 
 
 def read_scenes(path: PathLike) -> list[Scene]:

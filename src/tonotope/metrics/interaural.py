@@ -1,0 +1,83 @@
+"""Interaural level differences: the right ear's level over the left's, in dB, over a whole recording."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from tonotope.audio import SAMPLE_RATE_HZ, Audio
+from tonotope.errors import ScoreError
+from tonotope.maps import Map
+from tonotope.metrics.sound import Sound
+from tonotope.pattern import Pattern
+
+Doubles = NDArray[np.float64]
+# Stereo audio, or the left and the right ear. Patterns are heard through the plain sine vocoder.
+TwoEars = Audio | Sequence[Pattern | Sound]
+OCTAVE_EDGES_HZ = (177.0, 354.0, 707.0, 1414.0, 2828.0, 5657.0, 8000.0)
+_FRAME_SAMPLES, _HOP_SAMPLES = 512, 256
+# Its squares add up to 1 at half overlap, so every sample counts alike.
+_WINDOW = np.sin(np.pi * np.arange(_FRAME_SAMPLES) / _FRAME_SAMPLES).astype(np.float32)
+# A band this far under the louder ear's whole power is not heard. Otherwise one empty band would be infinitely wrong.
+_FLOOR = 10 ** (-50 / 10)
+
+
+class LevelDifferences(NamedTuple):
+    edges_hz: tuple[float, ...]
+    bands_db: Doubles  # NaN where neither ear has sound
+    overall_db: float
+
+    @property
+    def mean_size_db(self) -> float:
+        """The mean over the bands, without regard to sign."""
+        sizes_db = np.abs(self.bands_db[np.isfinite(self.bands_db)])
+        if not len(sizes_db):
+            raise ScoreError("no band has sound, so the ears have no level difference")
+        return float(sizes_db.mean())
+
+
+def level_differences(heard: TwoEars, edges_hz: Sequence[float] | None = None) -> LevelDifferences:
+    """In the bands of `edges_hz`. By default those of the patterns if both have the same, or else octaves."""
+    ears = [Sound.heard(ear) for ear in heard.ears] if isinstance(heard, Audio) else list(heard)
+    if len(ears) != 2:
+        raise ScoreError(f"a level difference needs two ears, not {len(ears)}")
+    edges_hz = tuple(edges_hz or shared_edges_hz([ear.map for ear in ears if isinstance(ear, Pattern)]))
+    spectra = np.array([_power_spectrum(Sound.vocoded(ear) if isinstance(ear, Pattern) else ear) for ear in ears])
+    totals = spectra.sum(axis=1)
+    if not (floor := _FLOOR * totals.max()):
+        raise ScoreError("both ears are silent, so they have no level difference")
+    # A bin on an edge is shared between the two bands.
+    borders_hz = (np.arange(spectra.shape[1]) + 0.5) * SAMPLE_RATE_HZ / _FRAME_SAMPLES
+    bands = np.diff([np.interp(edges_hz, borders_hz, np.cumsum(spectrum)) for spectrum in spectra])
+    left_db, right_db = 10 * np.log10(np.maximum(np.column_stack([bands, totals]), floor))
+    differences_db = right_db - left_db
+    bands_db = np.where(bands.max(axis=0) > floor, differences_db[:-1], np.nan)
+    return LevelDifferences(edges_hz, bands_db, float(differences_db[-1]))
+
+
+def level_difference_error(
+    reference: Audio, processed: TwoEars, edges_hz: Sequence[float] | None = None
+) -> LevelDifferences:
+    """What `processed` has, less what `reference` has. `mean_size_db` sums it up."""
+    found = level_differences(processed, edges_hz)
+    wanted = level_differences(reference, found.edges_hz)
+    return LevelDifferences(found.edges_hz, found.bands_db - wanted.bands_db, found.overall_db - wanted.overall_db)
+
+
+def shared_edges_hz(maps: Sequence[Map]) -> tuple[float, ...]:
+    """A band of one map may hold no tone of another's, so different maps are compared in octaves."""
+    return maps[0].edges_hz if len({map.edges_hz for map in maps}) == 1 else OCTAVE_EDGES_HZ
+
+
+def _power_spectrum(sound: Sound) -> Doubles:
+    powers, waiting = np.zeros(_FRAME_SAMPLES // 2 + 1), np.zeros(_HOP_SAMPLES, np.float32)
+    for block in itertools.chain(sound.blocks(), [np.zeros(_FRAME_SAMPLES, np.float32)]):
+        waiting = np.concatenate([waiting, block])
+        if len(waiting) >= _FRAME_SAMPLES:
+            frames = sliding_window_view(waiting, _FRAME_SAMPLES)[::_HOP_SAMPLES]
+            powers += np.square(np.abs(np.fft.rfft(frames * _WINDOW)), dtype=np.float64).sum(axis=0)
+            waiting = waiting[len(frames) * _HOP_SAMPLES :]
+    return powers
