@@ -21,7 +21,7 @@ def test_the_right_ear_of_a_scene_is_the_one_ear_scene(corpus):
 
 
 def test_each_band_has_its_own_level_difference():
-    low, high = tone(500, 0.1).samples, tone(4000, 0.1).samples
+    low, high = (tone(hertz, 0.1).samples * np.hanning(8000) for hertz in (500, 4000))
     found = level_differences(tt.Audio.from_ears(low + high, 2 * low + high / 10))
     assert found.edges_hz == OCTAVE_EDGES_HZ
     np.testing.assert_allclose(found.bands_db[[1, 4]], [6.02, -20], atol=0.05)
