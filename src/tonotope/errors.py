@@ -44,6 +44,10 @@ class CorpusError(TonotopeError):
     """A corpus, room or scene that cannot be used."""
 
 
+class MissingExtraError(TonotopeError, ModuleNotFoundError):
+    """A library that comes with one of the extras."""
+
+
 @contextmanager
 def naming(subject: object) -> Iterator[None]:
     """Start any user error raised inside with `subject`, usually a file, unless it already does."""
@@ -71,7 +75,7 @@ def is_closed_pipe(error: OSError) -> bool:
 
 def require_extra(module: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise TonotopeError(f'this needs {module}: run `pip install ".[{extra}]"` in Tonotope\'s folder')
+        raise MissingExtraError(f'this needs {module}: run `pip install ".[{extra}]"` in Tonotope\'s folder')
 
 
 def wrong_type(given: object, wanted: str, *, path: str, array: str = "", **by_type: str) -> str:

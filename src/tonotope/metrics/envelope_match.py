@@ -15,8 +15,8 @@ from tonotope.numerics.elementary import log
 Doubles = NDArray[np.float64]
 _PITCH_BAND_HZ = (80, 300)
 _LEVEL_WINDOW_S = 0.025
-_COUNTED_ABOVE_FLOOR = 10 ** (1 / 10)
-_DB_A_NEPER = 10 / math.log(10)
+COUNTED_ABOVE_FLOOR = 10 ** (1 / 10)
+DB_A_NEPER = 10 / math.log(10)
 # A filter that rings on below this would reach denormal numbers, which are slow.
 _RUNG_OUT = 1e-30
 
@@ -46,14 +46,14 @@ class EnvelopeMatch:
     """Levels are compared in every window that lies wholly inside the patterns."""
 
     def __init__(self, map: Map) -> None:
-        bands, window = map.band_count, max(1, round(_LEVEL_WINDOW_S * map.frame_rate_hz))
+        bands, (window, floor_sum) = map.band_count, level_window(map)
         self._state = _State(
             pitch_filter(map.frame_rate_hz),
             np.zeros((2, 2, 2, bands)),
             np.zeros((2, bands)),
             np.zeros((2, window, bands)),
             np.zeros((2, bands)),
-            window * (map.loudness.base_level / 2) ** 2,
+            floor_sum,
         )
         self._totals, self._frame_count = _Totals(*np.zeros((len(_Totals._fields), bands))), 0
 
@@ -64,6 +64,12 @@ class EnvelopeMatch:
 
     def totals(self) -> dict[str, float]:
         return {name: float(by_band.sum()) for name, by_band in self._totals._asdict().items()}
+
+
+def level_window(map: Map) -> tuple[int, float]:
+    """Over how many frames a band's power is summed, and the floor that is added to the sum."""
+    frames = max(1, round(_LEVEL_WINDOW_S * map.frame_rate_hz))
+    return frames, frames * (map.loudness.base_level / 2) ** 2
 
 
 def pitch_filter(frame_rate_hz: float) -> Doubles:
@@ -107,7 +113,7 @@ def _add_frames(envelopes: Floats, first_frame: int, state: _State, totals: _Tot
             totals.coded_pitch_energy[band] += flutter[1, band] * flutter[1, band]
         for band in range(bands if first_frame + frame >= window - 1 else 0):
             before, after = sums[0, band] + state.floor_sum, sums[1, band] + state.floor_sum
-            counts = 1.0 if max(before, after) > state.floor_sum * _COUNTED_ABOVE_FLOOR else 0.0
-            error_db = _DB_A_NEPER * log(np.float32(after / before))
+            counts = 1.0 if max(before, after) > state.floor_sum * COUNTED_ABOVE_FLOOR else 0.0
+            error_db = DB_A_NEPER * log(np.float32(after / before))
             totals.level_cells[band] += counts
             totals.squared_level_error_db[band] += counts * error_db * error_db

@@ -10,7 +10,7 @@ from tonotope.maps.analyses import FftAnalysis
 from tonotope.maps.bands import FFT_SIZE
 from tonotope.numerics.fft import FftBands, band_magnitudes, plan_bands
 
-_WINDOW = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(FFT_SIZE) / FFT_SIZE)
+WINDOW = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(FFT_SIZE) / FFT_SIZE)
 _RESPONSE_STEPS_PER_BIN = 16
 
 
@@ -32,9 +32,14 @@ class FftAnalyser:
 
 
 def design_filter_bank(analysis: FftAnalysis) -> FilterBank:
-    """Scale each band so that a unit sine in it gives an envelope of about 1."""
+    bands = plan_bands(WINDOW, FFT_SIZE, analysis.edge_bins, band_scales(analysis), analysis.envelope == "vector-sum")
+    return FilterBank(analysis.hop_samples, bands)
+
+
+def band_scales(analysis: FftAnalysis) -> list[float]:
+    """By which a unit sine in a band gives an envelope of about 1."""
     steps = _RESPONSE_STEPS_PER_BIN
-    response = np.fft.fft(_WINDOW / 2, FFT_SIZE * steps)
+    response = np.fft.fft(WINDOW / 2, FFT_SIZE * steps)
     power = np.abs(response) ** 2
     vector_sum = analysis.envelope == "vector-sum"
 
@@ -45,5 +50,4 @@ def design_filter_bank(analysis: FftAnalysis) -> FilterBank:
         by_width = {1: power[0], 2: 2 * power[steps // 2]}
         return float(np.sqrt(by_width.get(end_bin - first_bin, power[0] + 2 * power[steps])))
 
-    scales = [1 / peak_gain(*band) for band in pairwise(analysis.edge_bins)]
-    return FilterBank(analysis.hop_samples, plan_bands(_WINDOW, FFT_SIZE, analysis.edge_bins, scales, vector_sum))
+    return [1 / peak_gain(*band) for band in pairwise(analysis.edge_bins)]

@@ -14,9 +14,9 @@ from tonotope.numerics.filters import convolve
 from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
 
-_AGC_ATTACK = 3.912 / (0.005 * SAMPLE_RATE_HZ)
-_AGC_RELEASE = 10 ** (-25 / 20 / (0.075 * SAMPLE_RATE_HZ))
-_AGC_KNEE = 10 ** ((65 + 11 - FULL_SCALE_SINE_DB_SPL) / 20) / math.sqrt(2)
+AGC_ATTACK = 3.912 / (0.005 * SAMPLE_RATE_HZ)
+AGC_RELEASE = 10 ** (-25 / 20 / (0.075 * SAMPLE_RATE_HZ))
+AGC_KNEE = 10 ** ((65 + 11 - FULL_SCALE_SINE_DB_SPL) / 20) / math.sqrt(2)
 _MICROPHONE_DB = {
     0: -24.0, 125: -17.0, 250: -10.0, 500: -4.5, 1000: 0.0,
     2000: 5.0, 4000: 8.5, 6000: -2.5, 7000: -8.0, 8000: -11.0,
@@ -79,8 +79,8 @@ def _scale(samples: Floats, gain: float, scaled: Floats) -> None:
 def _control_gain(signal: Floats, peak: float, gain: float) -> tuple[float, float]:
     for index in range(len(signal)):
         # The floor keeps a long silence from decaying into slow subnormal numbers.
-        size, peak = abs(signal[index]) + 1e-30, peak * _AGC_RELEASE
+        size, peak = abs(signal[index]) + 1e-30, peak * AGC_RELEASE
         peak = size if size > peak else peak
-        gain += _AGC_ATTACK * ((_AGC_KNEE / peak if peak > _AGC_KNEE else 1.0) - gain)
+        gain += AGC_ATTACK * ((AGC_KNEE / peak if peak > AGC_KNEE else 1.0) - gain)
         signal[index] *= gain
     return peak, gain

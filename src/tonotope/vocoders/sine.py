@@ -11,7 +11,7 @@ from tonotope.numerics.layers import dense_windows, pack_dense
 from tonotope.pattern import Origin
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.vocoders.frames import Synthesiser
-from tonotope.vocoders.tones import Tones
+from tonotope.vocoders.tones import Doubles, Tones
 
 # Keeps the arrays of each step in the processor's cache.
 _BLOCK_FRAMES = 1024
@@ -55,7 +55,12 @@ def _centres_hz(map: Map) -> tuple[float, ...]:
 
 @functools.lru_cache(maxsize=32)
 def _design_pieces(centres_hz: tuple[float, ...], hop_samples: int) -> Floats:
+    return pack_dense(tone_pieces(centres_hz, hop_samples), np.zeros(hop_samples))
+
+
+def tone_pieces(centres_hz: tuple[float, ...], hop_samples: int) -> Doubles:
+    """(4 * bands, hop): cosines and sines that fade out from the hop's start, then those that fade in to its end."""
     steps, offsets = 2 * np.pi * np.array(centres_hz) / SAMPLE_RATE_HZ, np.arange(hop_samples)
     fades = (offsets, 1 - offsets / hop_samples), (offsets - hop_samples, offsets / hop_samples)
     pieces = [wave(np.outer(steps, times)) * fade for times, fade in fades for wave in (np.cos, np.sin)]
-    return pack_dense(np.vstack(pieces), np.zeros(hop_samples))
+    return np.vstack(pieces)
