@@ -16,10 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The recogniser, which brings PyTorch. Without it, its tests skip. TORCH picks a build.
+# PyTorch and the recogniser. Without them, their tests skip. TORCH picks a build.
 words: .venv/installed-dev
 	$(BIN)/pip install --quiet "$(TORCH)"
-	$(BIN)/pip install --quiet --editable ".[words]"
+	$(BIN)/pip install --quiet --editable ".[torch,words]"
 
 # Needs the corpus in TONOTOPE_DATA. PARTS names the parts to measure again, by default all.
 results: words

@@ -1,6 +1,8 @@
 import contextlib
+import importlib.util
 import io
 import json
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +30,11 @@ class Outcome(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def is_installed(module):
+    """Of an extra that `make test` does without. With CI set, it has to be there."""
+    return bool(os.environ.get("CI") or importlib.util.find_spec(module))
 
 
 def cli(*arguments, ok=True):

@@ -7,7 +7,7 @@ from helpers import ROOT
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["jax", "optax", "smac", "distributed", "soundfile", "lc3"]))
+sys.modules.update(dict.fromkeys(["jax", "optax", "smac", "distributed", "soundfile", "lc3", "torch"]))
 import tonotope.cli
 assert "unpacked" in tonotope.cli.__file__
 tonotope.cli.main()

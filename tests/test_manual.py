@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, is_installed
 
 import tonotope as tt
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"((?:[^\n]+\n)*)\n?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXTRAS = {"torch": "torch", "words": "transformers"}
 # Long jobs run at a small size.
 SHRINK = """
 tonotope() {
@@ -29,18 +30,40 @@ tonotope() {
   esac
   command tonotope "$@" $small
 }
+python() {
+  case "$1" in
+    examples/*) command python "$@" --steps 2 ;;
+    *) command python "$@" ;;
+  esac
+}
 """
 
 
 def examples(page):
+    """A comment above a block can say that it is not run, or only with an extra."""
+    missing = [f"<!-- extra: {extra} -->" for extra, module in EXTRAS.items() if not is_installed(module)]
     return [
-        block for block in BLOCK.findall(page.read_text()) if "<!-- not run:" not in block[0] and block[1] != "text"
+        (introduction, language, code)
+        for introduction, language, code in BLOCK.findall(page.read_text())
+        if language != "text" and not any(mark in introduction for mark in ["<!-- not run:", *missing])
     ]
 
 
+@pytest.fixture(scope="module")
+def transcribed_corpus(corpus, tmp_path_factory):
+    root = shutil.copytree(corpus, tmp_path_factory.mktemp("transcribed") / "corpus")
+    header, *rows = (root / "speech" / "manifest.csv").read_text().splitlines()
+    (root / "speech" / "manifest.csv").write_text(
+        "\n".join([f"{header},transcript", *(f"{r},a few words" for r in rows)])
+    )
+    return root
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, corpus, speech):
+def test_examples_run(page, tmp_path, transcribed_corpus, speech):
     tt.write_audio(tmp_path / "speech.wav", speech)
+    for folder in ("examples", "scene-lists"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     programs = {"sh": "", "python": ""}
     for introduction, language, code in examples(page):
         if saved := re.search(r"Save this as `(.+?)`", introduction):
@@ -55,7 +78,7 @@ def test_examples_run(page, tmp_path, corpus, speech):
         ):
             pytest.skip(f"needs {tool}")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "TONOTOPE_DATA": str(corpus)}
+    environment = os.environ | {"PATH": path, "TONOTOPE_DATA": str(transcribed_corpus)}
     for command in (
         ["bash", "-eo", "pipefail", "-c", SHRINK + programs["sh"]],
         [sys.executable, "-c", programs["python"]],

@@ -3,11 +3,17 @@
 import base64
 import io
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
+from helpers import ROOT, SAMPLE, cli, is_installed
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
@@ -71,16 +77,45 @@ def test_a_chain_prints_a_line_for_each_stage():
     assert lines[-2:] == ["codec     dpcm-2", "vocoder   sine"]
 
 
+def test_a_row_of_scores_is_the_command_s(speech, noisy, tmp_path):
+    (pattern := tt.ACE().process(noisy)).save(tmp_path / "noisy.npz")
+    (printed,) = cli("score", tmp_path / "noisy.npz", "--clean", SAMPLE, "--json").json
+    row = pd.DataFrame([tt.score(speech, pattern)]).iloc[0]
+    assert {"vstoi", "extended_vstoi", "level_error_db"} < set(row.index)
+    assert row.to_dict() == pytest.approx({name: printed[name] for name in row.index}, abs=1e-4)
+    assert tt.score(speech, pattern, uncoded=pattern)["overlap"] == 1
+
+
+@pytest.mark.skipif(not is_installed("torch"), reason="needs the extra torch")
+def test_the_tour_runs_in_a_real_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", 4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output.data for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+    speech, map, pattern, heard, plots, table, fitted, gain = shown
+    assert all("<audio controls" in player["text/html"] for player in (speech, heard))
+    assert all("image/png" in picture for picture in (pattern, plots, fitted))
+    assert map["text/plain"].startswith("ACE, 12 of 22 bands") and "<th>vstoi</th>" in table["text/html"]
+    assert float(gain["text/plain"]) > 0.01
+
+
+def test_the_library_loads_no_framework():
+    program = "import sys, tonotope as tt; [getattr(tt, name) for name in tt.__all__]; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "numba" in loaded and not {"torch", "jax", "pandas"} & set(loaded)
+
+
 TAKE_AUDIO = [
     "tt.ACE().process(x)", "tt.CIS().process_ears(x)", "tt.ACE().envelopes(x)", "tt.Chain().process(x)",
     "tt.Chain().transmit(x)", "tt.ChannelVocoder().process(x)", "tt.vstoi(x, pattern)", "tt.VstoiScorer(x)",
     "tt.stoi(clean=x, processed=speech)", "tt.stoi(clean=speech, processed=x)", "tt.write_audio(out, x)",
-    "tt.vocode(pattern, 'asci', audio=x)",
+    "tt.vocode(pattern, 'asci', audio=x)", "tt.score(x, pattern)",
 ]  # fmt: skip
 TAKE_A_PATTERN = [
     "tt.vocode(x)", "tt.vstoi(speech, x)", "tt.fidelity(x, pattern)", "tt.fidelity(pattern, x)", "tt.plot(x)",
     "tt.load_codec('dpcm-2').encode(x)", "tt.to_pulses(x)", "tt.write_pulses(out, x)", "tt.write_mat(out, x)",
-    "tt.write_deepace(out, x)",
+    "tt.write_deepace(out, x)", "tt.score(speech, x)", "tt.score(speech, pattern, x)",
 ]  # fmt: skip
 
 

@@ -1,15 +1,14 @@
-import os
 import pickle
 import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli
+from helpers import ROOT, cli, is_installed
 
 import tonotope as tt
 
-if not os.environ.get("CI"):
-    pytest.importorskip("torch", reason="needs the torch extra")
+if not is_installed("torch"):
+    pytest.skip("needs the extra torch", allow_module_level=True)
 
 import torch
 from torch.utils.data import DataLoader

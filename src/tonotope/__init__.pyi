@@ -16,6 +16,7 @@ from .exchange.pulses import write_pulses as write_pulses
 from .maps import Map as Map
 from .maps import load_map as load_map
 from .metrics.fidelity import fidelity as fidelity
+from .metrics.score import score as score
 from .metrics.stoi import stoi as stoi
 from .metrics.vstoi import VstoiScorer as VstoiScorer
 from .metrics.vstoi import vstoi as vstoi
