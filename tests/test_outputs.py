@@ -28,6 +28,7 @@ QUICK = {
     "export a.npz --format mat -o out": "out/a.mat",
     "import a.mat -o out": "out/a.npz",
     "plot a.npz -o out": "out/a.png",
+    "level-differences DATA/hrir/office.sofa --speech a.wav -o out": "out/level-differences.png",
     "scenes --data DATA --count 1 -o out": "out/noisy/test000.wav",
     "benchmark --data DATA --count 2 --conditions dpcm-2 --workers 1 -o out": "out/report.html",
 }
@@ -81,7 +82,7 @@ def test_every_command_that_writes_has_overwrite():
 
 @pytest.mark.parametrize("line", QUICK | SLOW)
 def test_a_command_replaces_only_its_own_unchanged_files(corpus, line):
-    arguments, path = [corpus if word == "DATA" else word for word in line.split()], Path((QUICK | SLOW)[line])
+    arguments, path = [word.replace("DATA", str(corpus)) for word in line.split()], Path((QUICK | SLOW)[line])
     assert_keeps(path, *arguments)
     if line in QUICK:
         cli(*arguments, "--overwrite")
@@ -158,7 +159,7 @@ def test_scratch_files_of_killed_runs_are_cleared_and_those_of_live_ones_kept(is
 @pytest.mark.parametrize("line", [*QUICK, "listen init out", "stimulate a.wav b.wav -o out"])
 def test_a_full_disk_gets_one_line_and_does_not_block_the_retry(corpus, line):
     shutil.copy("a.wav", "b.wav")
-    arguments = [corpus if word == "DATA" else word for word in line.split()]
+    arguments = [word.replace("DATA", str(corpus)) for word in line.split()]
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     with mock.patch("os.fsync", side_effect=[None] * 5 * line.startswith("listen") + [full] * 9):
         (message,) = [text for text in cli(*arguments, ok=False).err.splitlines() if "error" in text]

@@ -16,6 +16,7 @@ from starlette.websockets import WebSocketDisconnect
 
 import tonotope as tt
 from tonotope.models.shipped import WEIGHTS_FOLDER
+from tonotope.pipeline.chain import TWO_EAR_KEYS
 from tonotope.studio.controls import Controls
 from tonotope.studio.form import describe_form
 from tonotope.studio.live import LIVE_CEILING, LiveSession, Tuning
@@ -108,7 +109,9 @@ def test_the_form_has_every_key_of_the_chain_and_gives_the_chain_back():
         for field in (field for group in describe_form(controls, chain) for field in group["fields"]):
             tables.setdefault(field["table"], {})[field["key"]] = field["value"]
         assert set(tables["map"]) == set(chain.map.flat_keys())
-        assert {*tables["chain"], "map", "link", "vocoder", "format_version"} == set(tt.Chain.model_fields)
+        assert {*tables["chain"], "map", "link", "vocoder", "format_version", *TWO_EAR_KEYS} == set(
+            tt.Chain.model_fields
+        )
         assert (set(tables["link"]), set(tables["vocoder"])) == (
             set(tt.Link.model_fields),
             set(tt.Vocoder.model_fields),

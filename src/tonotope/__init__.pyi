@@ -1,5 +1,6 @@
 from .audio import Audio as Audio
 from .audio import read_audio as read_audio
+from .audio import read_ears as read_ears
 from .audio import write_audio as write_audio
 from .codecs.checks import check_codec as check_codec
 from .codecs.interface import Codec as Codec
@@ -16,6 +17,8 @@ from .exchange.pulses import write_pulses as write_pulses
 from .maps import Map as Map
 from .maps import load_map as load_map
 from .metrics.fidelity import fidelity as fidelity
+from .metrics.interaural import level_difference_error as level_difference_error
+from .metrics.interaural import level_differences as level_differences
 from .metrics.score import score as score
 from .metrics.stoi import stoi as stoi
 from .metrics.vstoi import VstoiScorer as VstoiScorer
@@ -32,5 +35,7 @@ from .strategies.named import CIS as CIS
 from .strategies.named import CISE as CISE
 from .strategies.named import CISF as CISF
 from .vocoders.channel.settings import ChannelVocoder as ChannelVocoder
+from .vocoders.playback import vocode_ears as vocode_ears
+from .vocoders.settings import Acoustic as Acoustic
 from .vocoders.settings import Vocoder as Vocoder
 from .vocoders.vocoding import vocode as vocode

@@ -68,7 +68,7 @@ class EarStage(ABC):
 class _EachEar(Running[Ears]):
     def __init__(self, sides: list[Running[Block]]) -> None:
         self._sides = sides
-        self.delay_samples = sides[0].delay_samples
+        self.delay_samples = max(side.delay_samples for side in sides)
 
     def push(self, ears: Ears) -> Ears:
         return tuple([side.push(block) for side, block in zip(self._sides, ears, strict=True)])
@@ -93,6 +93,27 @@ class Series(Running[Ears]):
         for running in self._running:
             ears = running.flush(ears)
         return ears
+
+
+class SideBySide(EarStage):
+    """Each ear has its own stages, which are opened as if it were the only one."""
+
+    def __init__(self, stages: Sequence[Sequence[Stage]]) -> None:
+        self._stages = stages
+
+    def open_ear(self, ear: int) -> Running[Block]:
+        return _Alone(Series(self._stages[ear]))
+
+
+class _Alone(Running[Block]):
+    def __init__(self, series: Series) -> None:
+        self._series, self.delay_samples = series, series.delay_samples
+
+    def push(self, block: Block) -> Block:
+        return self._series.push((block,))[0]
+
+    def flush(self, block: Block) -> Block:
+        return self._series.flush((block,))[0]
 
 
 def run_whole(stages: Iterable[Stage], pieces: Sequence[Ears]) -> Iterator[Ears]:

@@ -35,6 +35,11 @@ class ChannelMean:
             raise AudioError("the channels cancel when averaged, as if one were inverted; pick one with --channel")
 
 
+def check_stereo(channel_count: int) -> None:
+    if channel_count != 2:
+        raise AudioError(f"two ears need a stereo recording, and it has {channel_count} channel(s)")
+
+
 def _energy(samples: NDArray[np.floating]) -> float:
     centred = np.subtract(samples, samples.mean(dtype=np.float64), dtype=np.float32)
     return float(np.einsum("n,n", centred, centred))

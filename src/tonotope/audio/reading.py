@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 import numpy as np
 import soxr
 
-from tonotope.audio.channels import ChannelMean
+from tonotope.audio.channels import ChannelMean, check_stereo
 from tonotope.audio.samples import MAX_DURATION_S, SAMPLE_RATE_HZ, Audio, Floats
 from tonotope.errors import AudioError
 from tonotope.plumbing.files import PathLike
@@ -60,16 +60,17 @@ def read_audio(
     return Audio.adopt(samples[0])
 
 
-def read_ears(path: PathLike | BinaryIO, *, max_duration_s: float = MAX_DURATION_S) -> Audio:
-    """Read a stereo recording as two ears at 16 kHz, with channel 0 on the left."""
+def read_ears(path: PathLike | BinaryIO, *, may_be_mono: bool = False, max_duration_s: float = MAX_DURATION_S) -> Audio:
+    """Read a stereo recording as two ears at 16 kHz, with channel 0 on the left. Mono, if allowed, stays one."""
 
     def stereo(channels: Floats) -> Floats:
-        if len(channels) != 2:
-            raise AudioError(f"two ears need a stereo recording, and it has {len(channels)} channel(s)")
+        if not (may_be_mono and len(channels) == 1):
+            check_stereo(len(channels))
         return channels
 
     with _decoding(path, max_duration_s) as file:
-        return Audio.adopt(_joined(_resampled(file.blocks, stereo, SAMPLE_RATE_HZ)))
+        samples = _joined(_resampled(file.blocks, stereo, SAMPLE_RATE_HZ))
+    return Audio.adopt(samples if len(samples) == 2 else samples[0])
 
 
 def read_channels(path: PathLike | BinaryIO, *, max_duration_s: float = MAX_DURATION_S) -> tuple[Floats, int]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tonotope.cli import benchmark, channel_vocoder, convert, inspect, listen, run, scenes, score, stream, studio, train
+from tonotope.cli.level_differences import level_differences
 from tonotope.cli.options import command
 from tonotope.cli.printing import drop_output, say
 from tonotope.errors import TonotopeError, is_closed_pipe
@@ -15,7 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for _function in (
     run.run, convert.stimulate, convert.encode, convert.decode, convert.vocode, convert.export, convert.import_,
     channel_vocoder.channel_vocoder, studio.studio,
-    stream.stream, score.score, inspect.plot, inspect.info, inspect.codecs, inspect.map_,
+    stream.stream, score.score, inspect.plot, level_differences, inspect.info, inspect.codecs, inspect.map_,
     scenes.scenes, train.train, train.search, benchmark.benchmark,
 ):  # fmt: skip
     command(app, _function)

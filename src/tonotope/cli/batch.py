@@ -1,11 +1,12 @@
 """Many inputs: finding them, naming their outputs, and carrying on past the bad ones."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import typer
 
+from tonotope.cli.ear_files import for_each_ear, without_ear
 from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError, is_disk_full, naming
 from tonotope.plumbing.files import find_files
@@ -77,8 +78,18 @@ def convert_each(
     overwrite: bool,
 ) -> None:
     """Call `work(input, output)` for each input, under the rule for replacing files."""
-    items = find_inputs(inputs, suffixes)
-    outputs = name_outputs(items, folder, suffix)
-    with Outputs(step, overwrite, (item.path for item in items)).writing(outputs.values()):
-        if not attempt_each(items, lambda item: work(item.path, outputs[item])):
+    outputs = name_outputs(find_inputs(inputs, suffixes), folder, suffix)
+    targets = {item: [output] for item, output in outputs.items()}
+    convert_items(step, targets, lambda item: work(item.path, outputs[item]), overwrite)
+
+
+def convert_items(
+    step: str, targets: Mapping[Item, Sequence[Path]], work: Callable[[Item], None], overwrite: bool
+) -> None:
+    """The same for inputs whose outputs are named already."""
+    inputs = [item.path for item in targets]
+    # Either ear's file stands for both.
+    inputs += [other for path in inputs if without_ear(path) != path for other in for_each_ear(without_ear(path))]
+    with Outputs(step, overwrite, inputs).writing(path for paths in targets.values() for path in paths):
+        if not attempt_each(list(targets), work):
             raise typer.Exit(1)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from tonotope.cli.batch import Item, attempt_each, find_inputs, name_outputs
-from tonotope.cli.options import Inputs, Output, Overwrite
+from tonotope.cli.options import EarCount, Ears, Inputs, Output, Overwrite
 from tonotope.cli.printing import say
 from tonotope.vocoders.channel.settings import ChannelVocoder
 
@@ -21,9 +21,12 @@ SETTINGS_FILE = "channel-vocoder.json"
 _MOST_HELD_BYTES = 1 << 28
 
 
-def channel_vocoder(inputs: Inputs, output: Output, vocoder: ChannelVocoder, overwrite: Overwrite = False) -> None:
+def channel_vocoder(
+    inputs: Inputs, output: Output, vocoder: ChannelVocoder, ears: EarCount = Ears.ONE, overwrite: Overwrite = False
+) -> None:
     """Audio through the classic channel vocoder (.wav), at its own rate, channels and RMS."""
     from tonotope.audio import AUDIO_SUFFIXES, read_channels, write_channels
+    from tonotope.audio.channels import check_stereo
     from tonotope.plumbing.files import write_text
     from tonotope.plumbing.outputs import Outputs
     from tonotope.vocoders.channel.recordings import headroom_gain, peak, vocode_channels
@@ -37,6 +40,8 @@ def channel_vocoder(inputs: Inputs, output: Output, vocoder: ChannelVocoder, ove
 
     def vocode(item: Item) -> "tuple[Floats, int]":
         samples, sample_rate = read_channels(item.path)
+        if ears is Ears.BOTH:
+            check_stereo(len(samples))
         return vocode_channels(vocoder, samples, sample_rate, item.path.stem), sample_rate
 
     def measure(item: Item) -> None:

@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tonotope.cli.batch import convert_each
+from tonotope.cli.batch import Item, convert_each, convert_items, name_outputs
 from tonotope.cli.options import (
     AudioOptions,
     CodecSource,
@@ -19,12 +19,10 @@ from tonotope.cli.options import (
 from tonotope.cli.printing import describe_pattern, say
 from tonotope.codecs.link import Link
 from tonotope.errors import TonotopeError
-from tonotope.vocoders.settings import Vocoder
+from tonotope.vocoders.settings import Acoustic, Vocoder
 
-
-class Ears(StrEnum):
-    ONE = "one"
-    BOTH = "both"
+if TYPE_CHECKING:
+    from tonotope.pattern import Pattern
 
 
 class ExportFormat(StrEnum):
@@ -36,15 +34,17 @@ class ExportFormat(StrEnum):
 def stimulate(inputs: Inputs, output: Output, audio: AudioOptions, overwrite: Overwrite = False) -> None:
     """Audio to patterns (.npz)."""
     from tonotope.audio import AUDIO_SUFFIXES
-    from tonotope.cli.sources import Sources
+    from tonotope.cli.sources import Sources, is_audio
 
     sources = Sources(audio)
     sources.chain.check()
 
-    def work(path: Path, target: Path) -> None:
-        sources.transmit(path).sent.save(target)
+    def write(pattern: "Pattern", source: Path, target: Path, _ear: str | None) -> None:
+        if not is_audio(source):
+            raise TonotopeError("not readable as audio: it is a pattern already")
+        pattern.save(target)
 
-    convert_each("stimulate", inputs, AUDIO_SUFFIXES, output, ".npz", work, overwrite)
+    sources.convert("stimulate", inputs, AUDIO_SUFFIXES, output, ".npz", write, overwrite)
 
 
 def encode(
@@ -58,14 +58,13 @@ def encode(
 
     sources, encoder = Sources(audio), load_codec(codec)
 
-    def work(path: Path, target: Path) -> None:
-        data = encoder.encode(sources.pattern(path))
-        write_bytes(target, data)
+    def write(pattern: "Pattern", _source: Path, target: Path, _ear: str | None) -> None:
+        write_bytes(target, data := encoder.encode(pattern))
         header = parse_stream(data).header
         rate_hz = header.origin.map.frame_rate_hz
         say(f"{target}: {header.codec}, {header.bitrate_kbps:.2f} kbit/s, frames at {rate_hz:.1f} a second")
 
-    convert_each("encode", inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, work, overwrite)
+    sources.convert("encode", inputs, ANY_SUFFIXES - {STREAM_SUFFIX}, output, STREAM_SUFFIX, write, overwrite)
 
 
 def decode(
@@ -95,35 +94,35 @@ def vocode(
     output: Output,
     audio: AudioOptions,
     sound: Vocoder,
+    acoustic: Acoustic,
     codec: StreamCodec = None,
     chain: Annotated[Path | None, Option(metavar="FILE", help="A saved chain, in place of the other settings.")] = None,
-    ears: Annotated[Ears, Option(case_sensitive=False, help="both: a stereo recording's sides, to stereo.")] = Ears.ONE,
     overwrite: Overwrite = False,
 ) -> None:
     """Audio, patterns or streams to a simulation that you can hear (.wav)."""
-    from tonotope.audio import AUDIO_SUFFIXES, read_audio, read_ears, write_audio
-    from tonotope.cli.sources import ANY_SUFFIXES, Sources, is_audio
+    from tonotope.audio import AUDIO_SUFFIXES, write_audio
+    from tonotope.cli.sources import ANY_SUFFIXES, Sources, is_audio, read_input
     from tonotope.pipeline.chain import Chain
 
     if chain:
         audio.refuse("--chain sets all of that", "channel")
-        if codec or sound != Vocoder():
-            raise TonotopeError("--chain holds its own codec, vocoder and seed; leave their flags out")
-    if ears is Ears.BOTH and audio.channel is not None:
-        raise TonotopeError("--ears both takes both channels; leave --channel out")
-    sources = Sources(audio, codec, sound)
-    whole_chain = Chain.load(chain) if chain else sources.chain if ears is Ears.BOTH else None
+        if codec or sound != Vocoder() or acoustic != Acoustic():
+            raise TonotopeError(
+                "--chain holds its own codec, vocoder, acoustic hearing and seed; leave their flags out"
+            )
+    sources, saved = Sources(audio, codec, vocoder=sound, acoustic=acoustic), Chain.load(chain) if chain else None
+    outputs = name_outputs(sources.find(inputs, AUDIO_SUFFIXES if saved else ANY_SUFFIXES), output, ".wav")
 
-    def work(path: Path, target: Path) -> None:
-        if whole_chain is None:
-            heard = sources.pattern_and_sound(path)[1]
-        elif is_audio(path):
-            heard = whole_chain.process(read_ears(path) if ears is Ears.BOTH else read_audio(path, audio.channel))
+    def work(item: Item) -> None:
+        if saved is None:
+            heard = sources.patterns_and_sound(item.path)[1]
+        elif is_audio(item.path):
+            heard = saved.process(read_input(item.path, audio))
         else:
-            raise TonotopeError("--chain and --ears both are for audio, and this is a pattern already")
-        write_audio(target, heard)
+            raise TonotopeError("--chain is for audio, and this is a pattern already")
+        write_audio(outputs[item], heard)
 
-    convert_each("vocode", inputs, AUDIO_SUFFIXES if whole_chain else ANY_SUFFIXES, output, ".wav", work, overwrite)
+    convert_items("vocode", {item: [path] for item, path in outputs.items()}, work, overwrite)
 
 
 def export(
@@ -144,18 +143,18 @@ def export(
     from tonotope.exchange.pulses import write_pulses
     from tonotope.maps.refitting import Refitting
 
-    sources, listener = Sources(audio, codec), Refitting.load(fitting) if fitting else None
+    sources = Sources(audio, codec)
+    fittings = {ear: Refitting.load(fitting, ear) for ear in sources.ears} if fitting else {}
     suffix, write = {
         ExportFormat.PULSES: (".csv", write_pulses),
         ExportFormat.MAT: (".mat", write_mat),
         ExportFormat.DEEPACE: (".mat", write_deepace),
     }[format]
 
-    def work(path: Path, target: Path) -> None:
-        pattern = sources.pattern(path)
-        write(target, refit(pattern, listener) if listener else pattern)
+    def work(pattern: "Pattern", _source: Path, target: Path, ear: str | None) -> None:
+        write(target, refit(pattern, fittings[ear]) if fittings else pattern)
 
-    convert_each("export", inputs, ANY_SUFFIXES, output, suffix, work, overwrite)
+    sources.convert("export", inputs, ANY_SUFFIXES, output, suffix, work, overwrite)
 
 
 def import_(inputs: Inputs, output: Output, map: MapSource = None, overwrite: Overwrite = False) -> None:

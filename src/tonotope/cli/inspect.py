@@ -2,15 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from tonotope.cli.batch import attempt_each, convert_each, find_inputs
+from tonotope.cli.batch import attempt_each, find_inputs
+from tonotope.cli.ear_files import without_ear
 from tonotope.cli.options import AsJson, AudioOptions, Inputs, Output, Overwrite, StreamCodec
 from tonotope.cli.printing import print_json, print_table, printable, say
-from tonotope.errors import MapError
+
+if TYPE_CHECKING:
+    from tonotope.pattern import Pattern
 
 
 class PictureFormat(StrEnum):
@@ -38,12 +41,13 @@ def plot(
 
     sources = Sources(audio, codec)
 
-    def work(path: Path, target: Path) -> None:
-        figure = electrodogram(sources.pattern(path), printable(path.name), microamperes, start_s, end_s)
+    def work(pattern: "Pattern", path: Path, target: Path, ear: str | None) -> None:
+        title = f"{without_ear(path).name}, {ear} ear" if ear else path.name
+        figure = electrodogram(pattern, printable(title), microamperes, start_s, end_s)
         write_bytes(target, figure_bytes(figure, format))
         say(f"wrote {target}")
 
-    convert_each("plot", inputs, ANY_SUFFIXES, output, f".{format}", work, overwrite)
+    sources.convert("plot", inputs, ANY_SUFFIXES, output, f".{format}", work, overwrite)
 
 
 def info(inputs: Inputs, as_json: AsJson = False) -> None:
@@ -87,10 +91,14 @@ def codecs(as_json: AsJson = False) -> None:
     )
 
 
-def map_(preset: Annotated[str, Argument(help="research, clinical or cis.")] = "research") -> None:
-    """Print a commented map to start your own from."""
-    from tonotope.maps.loading import PRESET_FOLDER, preset_names
+def map_(
+    source: Annotated[str, Argument(metavar="[PRESET|FILE]", help="research, clinical, cis or a file.")] = "research",
+) -> None:
+    """Print a commented preset to start from, or a CCi-MOBILE map as TOML, without the listener's name."""
+    from tonotope.maps.loading import PRESET_FOLDER, load_ear_maps, preset_names
+    from tonotope.maps.writing import maps_as_toml
 
-    if preset.lower() not in preset_names():
-        raise MapError(f"{preset!r} is not a preset ({', '.join(preset_names())})")
-    print((PRESET_FOLDER / f"{preset.lower()}.toml").read_text(encoding="utf-8"), end="")
+    if source.lower() in preset_names():
+        print((PRESET_FOLDER / f"{source.lower()}.toml").read_text(encoding="utf-8"), end="")
+    else:
+        print(maps_as_toml(load_ear_maps(source)), end="")

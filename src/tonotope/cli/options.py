@@ -5,6 +5,7 @@ import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
@@ -12,8 +13,11 @@ import typer
 from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
+from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError
+from tonotope.plumbing.ears import EAR_NAMES
 from tonotope.plumbing.settings import Settings
+from tonotope.vocoders.settings import Acoustic
 
 if TYPE_CHECKING:
     from tonotope.maps import Map
@@ -29,6 +33,15 @@ CodecSource = Annotated[str, Option(metavar="NAME|FILE", help="See `tonotope cod
 StreamCodec = Annotated[str | None, Option(metavar="FILE", help="The model of streams that are not a shipped one's.")]
 Workers = Annotated[int | None, Option(min=1, help="Local processes. By default, one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+
+
+class Ears(StrEnum):
+    ONE = "one"
+    BOTH = "both"
+
+
+EarCount = Annotated[Ears, Option(case_sensitive=False, help="both: two channels are two ears, the left first.")]
+_TWO_EAR_OPTIONS = ("map_left", "map_right", "linked", "maxima_from")
 
 
 @dataclass(frozen=True)
@@ -47,31 +60,67 @@ class AudioOptions:
     channels_picked: Annotated[
         list[int] | None, Option("--channel", min=0, help="One channel, from 0. By default, their mean.")
     ] = None
+    ears: EarCount = Ears.ONE
+    map_left: Annotated[str | None, Option(metavar="PRESET|FILE", help="The left ear's own map.")] = None
+    map_right: Annotated[str | None, Option(metavar="PRESET|FILE", help="The right ear's own map.")] = None
+    linked: Annotated[
+        str | None, Option(metavar="agc,maxima", help="What the two ears' processors share. By default, nothing.")
+    ] = None
+    maxima_from: Annotated[
+        str | None, Option(metavar="louder|sum", help="What picks linked maxima. By default, each frame's louder ear.")
+    ] = None
 
     def __post_init__(self) -> None:
         if len(self.channels_picked or ()) > 1:
             raise TonotopeError("--channel is given more than once, and picks one channel; run once for each")
+        if self.both_ears and self.channels_picked:
+            raise TonotopeError("--ears both takes both channels; leave --channel out")
+        if not self.both_ears and (given := [name for name in _TWO_EAR_OPTIONS if getattr(self, name) is not None]):
+            raise TonotopeError(f"--{given[0].replace('_', '-')} is for two ears; add --ears both")
+
+    @property
+    def both_ears(self) -> bool:
+        return self.ears is Ears.BOTH
 
     @property
     def channel(self) -> int | None:
         return self.channels_picked[0] if self.channels_picked else None
 
-    def load_map(self) -> "Map":
+    def map_source(self, ear: str | None = None) -> str | None:
+        return {"left": self.map_left, "right": self.map_right}.get(ear or "") or self.map
+
+    def load_map(self, ear: str | None = None) -> "Map":
         from tonotope.maps import load_map
 
         changes = {"level": self.level and self.level.lower(), "input_gain_db": self.input_gain_db}
-        return load_map(self.map, self.strategy).replace(**{k: v for k, v in changes.items() if v is not None})
+        map = load_map(self.map_source(ear), self.strategy, ear)
+        return map.replace(**{key: value for key, value in changes.items() if value is not None})
 
     def chain(self, **later_stages: Any) -> "Chain":
         from tonotope.pipeline.chain import Chain
 
         denoise = self.denoiser or self.denoise
-        return Chain(map=self.load_map(), denoise=denoise, denoise_limit_db=self.denoise_limit_db, **later_stages)
+        maps = (
+            self._two_ear_keys(later_stages.get("acoustic", Acoustic())) if self.both_ears else {"map": self.load_map()}
+        )
+        chain = Chain(**maps, denoise=denoise, denoise_limit_db=self.denoise_limit_db, **later_stages)
+        agcs = [map.front_end.agc for map in chain.maps_in_use(1 + self.both_ears)]
+        if "agc" in chain.linked and not any(agcs):
+            say("the maps have no AGC, so linking it changes nothing")
+        return chain
+
+    def _two_ear_keys(self, acoustic: Acoustic) -> dict[str, Any]:
+        if getattr(self, f"map_{acoustic.acoustic_ear}", None):
+            raise TonotopeError(f"the {acoustic.acoustic_ear} ear is acoustic, so it takes no map")
+        maps = {f"map_{ear}": self.load_map(ear) for ear in EAR_NAMES if ear != acoustic.acoustic_ear}
+        first, *_ = distinct = set(maps.values())
+        keys = {key: value for key in ("linked", "maxima_from") if (value := getattr(self, key)) is not None}
+        return keys | (maps if len(distinct) > 1 else {"map": first})
 
     def refuse(self, why: str, *allowed: str) -> None:
         for field in fields(self):
             name = field.name.replace("channels_picked", "channel")
-            if getattr(self, field.name) is not field.default and name not in allowed:
+            if getattr(self, field.name) is not field.default and name not in ("ears", *allowed):
                 raise TonotopeError(f"--{name.replace('_', '-')} is for audio to be stimulated, and {why}")
 
 
@@ -121,4 +170,4 @@ def _gather_options(kind: type, flags: dict[str, Any]) -> Any:
 
 def _gather_settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
     lists = {key: split_list(flags[key]) for key, f in kind.flat_fields().items() if get_origin(f.annotation) is tuple}
-    return kind.from_flat(flags | lists, seed=flags["seed"])
+    return kind.from_flat(flags | lists, **{key: flags[key] for key in ("seed",) if key in kind.model_fields})

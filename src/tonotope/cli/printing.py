@@ -32,11 +32,11 @@ def print_json(value: object) -> None:
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     columns = list({key: None for row in rows for key in row})
-    table = Table(*columns, box=None, pad_edge=False)
+    table = Table(*(Column(Text(printable(column))) for column in columns), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(_cell(row.get(column))) for column in columns))
     if rows:

@@ -1,20 +1,18 @@
 """The main job."""
 
-import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tonotope.cli.judging import LagOptions
 from tonotope.cli.options import AsJson, AudioOptions, CodecSource, Output, Overwrite
-from tonotope.cli.printing import describe_pattern, print_json, print_table, printable, say
+from tonotope.cli.printing import print_json, print_table, printable, say
 from tonotope.codecs.link import Link
-from tonotope.errors import ScoreError, naming
-from tonotope.vocoders.settings import Vocoder
+from tonotope.errors import ScoreError
+from tonotope.vocoders.settings import Acoustic, Vocoder
 
 SAMPLE = Path(__file__).parents[1] / "sounds" / "sample.flac"
-_FILES = ("uncoded.npz", "coded.tnt", "decoded.npz", "uncoded.wav", "decoded.wav", "summary.json", "report.html")
 
 
 def run(
@@ -22,6 +20,7 @@ def run(
     audio: AudioOptions,
     link: Link,
     sound: Vocoder,
+    acoustic: Acoustic,
     lag: LagOptions,
     recording: Annotated[Path | None, Argument(metavar="[AUDIO]", help="By default, a synthetic sample.")] = None,
     clean: Annotated[Path | None, Option(metavar="REF", help="The same speech without noise.")] = None,
@@ -30,55 +29,43 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Stimulate, encode, decode, vocode and score a recording, and write report.html."""
-    from tonotope.audio import read_audio, write_audio
-    from tonotope.plumbing.files import write_bytes, write_text
-    from tonotope.plumbing.outputs import Outputs
-    from tonotope.reports import run as report
+    from tonotope.cli.running import Run
 
     recording, lag_ms = recording or SAMPLE, lag.setting()
     if lag_ms is not None and clean is None:
         raise ScoreError("--lag-ms is the recording's lag behind --clean, which is not given")
-    paths = [output / name for name in _FILES]
-    with Outputs("run", overwrite, inputs=[recording, clean]).writing(paths):
-        chain = audio.chain(codec=codec, link=link, vocoder=sound)
-        chain.check()
-        samples = read_audio(recording, audio.channel)
-        with naming(clean or recording):
-            judge = report.Judge(
-                chain, samples, read_audio(clean, audio.channel, mono_is_any_channel=True) if clean else None, lag_ms
-            )
-        players = {"Input": report.excerpt(samples)}
-        transmission = report.without_audio(chain, chain.transmit(samples))
-        del samples
-        name = "the synthetic sample" if recording == SAMPLE else recording.name
-        summary = report.describe(name, audio.map, chain, transmission) | judge.figures(transmission)
-        describe_pattern(name, transmission.sent)
+    name = "the synthetic sample" if recording == SAMPLE else recording.name
+    job = Run(audio, audio.chain(codec=codec, link=link, vocoder=sound, acoustic=acoustic), output)
+    summary = job.write(name, recording, clean, lag_ms, overwrite)
+    (print_json if as_json else _print_summary)(summary)
+    say(f"wrote {output / 'report.html'}")
 
-        with naming(output):
-            transmission.sent.save(paths[0])
-            write_bytes(paths[1], transmission.stream or b"")
-            transmission.received.save(paths[2])
-            for label, path, coded in (("Uncoded, vocoded", paths[3], False), ("Coded, vocoded", paths[4], True)):
-                heard = chain.listen(transmission, coded)
-                write_audio(path, heard)
-                players[label] = report.excerpt(heard)
-                del heard
-            write_text(paths[5], json.dumps(summary, indent=1))
-            report.write_report(paths[6], summary, chain, transmission, players)
-    if as_json:
-        print_json(summary)
-    else:
-        denoiser = f" with {summary['denoiser']}" if summary["denoiser"] else ""
-        print(printable(f"{summary['strategy'].upper()}{denoiser} on the map {summary['map']}"))
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    from tonotope.reports.run import ear_summaries, score_name
+
+    ears = ear_summaries(summary)
+    for ear, own in ears.items():
+        side = f"{ear} ear: " * bool(ear)
+        if "codec" not in own:
+            print(f"{side}no implant")
+            continue
+        denoiser = f" with {own['denoiser']}" if own["denoiser"] else ""
+        print(printable(f"{side}{own['strategy'].upper()}{denoiser} on the map {own['map']}"))
         print(
             "{codec}: {bitrate_kbps:.2f} kbit/s and no added delay; in packets of {packet_frames} frames, "
-            "{on_air_kbps:.1f} kbit/s and {packet_delay_ms:.1f} ms".format(**summary)
+            "{on_air_kbps:.1f} kbit/s and {packet_delay_ms:.1f} ms".format(**own)
         )
-        print_table(
-            [
-                {"": label, report.score_name(summary): scores["vstoi"], "extended": scores["extended_vstoi"]}
-                for label, scores in (summary["scores"] or {}).items()
-            ]
-        )
-        print(summary["score_note"])
-    say(f"wrote {paths[6]}")
+    by_ear = {ear: own["scores"] for ear, own in ears.items()} | {"better": summary.get("better_ear")}
+    print_table(
+        [
+            {"": f"{ear} {label}".strip(), score_name(summary): found["vstoi"], "extended": found["extended_vstoi"]}
+            for ear, scores in by_ear.items()
+            for label, found in (scores or {}).items()
+        ]
+    )
+    print(*dict.fromkeys(own["score_note"] for own in ears.values()), sep="\n")
+    for label in ("uncoded", "coded"):
+        if (error := summary.get("level_difference", {}).get(f"{label}_error")) and error["mean_size_db"] is not None:
+            sizes = "{overall_db:+.1f} dB in all, and {mean_size_db:.1f} dB in the mean band".format(**error)
+            print(f"error in level difference, {label}: {sizes}")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from tonotope.cli.options import MapSource, Output, Overwrite, Seed
+from tonotope.cli.options import EarCount, Ears, MapSource, Output, Overwrite, Seed
 from tonotope.cli.printing import say
+from tonotope.errors import CorpusError
 
 if TYPE_CHECKING:
     from tonotope.scenes.corpus import Corpus
@@ -67,6 +68,7 @@ def scenes(
     format: Annotated[
         SceneFormat, Option(case_sensitive=False, help="noisy/ and clean/, or a mixture and target for DeepACE 2.0.")
     ] = SceneFormat.WAV,
+    ears: EarCount = Ears.ONE,
     list_only: Annotated[bool, Option("--list-only", help="Write scenes.csv and no audio.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
@@ -77,12 +79,14 @@ def scenes(
     from tonotope.scenes.draw import draw_scenes
     from tonotope.scenes.folder import Layout, WavPairs, write_folder
 
-    root, loaded = corpus.data or Path(), load_map(map)
+    root, loaded = corpus.data or Path(), load_map(map, ear="right" if ears is Ears.BOTH else None)
     layout: Layout
     if format is SceneFormat.DEEPACE:
+        if ears is Ears.BOTH:
+            raise CorpusError("DeepACE 2.0 loads one ear; leave out --ears both, or take --format wav")
         layout = deepace.DeepAceFolder(output, loaded if map else loaded.replace(rate_hz=deepace.RATE_HZ))
     else:
-        layout = WavPairs(output, loaded)
+        layout = WavPairs(output, loaded, 1 + (ears is Ears.BOTH))
     chosen = corpus.read_list(scene_list) if scene_list else draw_scenes(corpus.open(), split, count, seed)
     sources = {root / name for scene in chosen for name in (scene.speech, scene.noise)}
     outputs = Outputs("scenes", overwrite, [scene_list, *sources])

@@ -2,12 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from tonotope.cli.batch import attempt_each, find_inputs
+from tonotope.cli.batch import attempt_each
 from tonotope.cli.judging import LagOptions, WordsOptions
 from tonotope.cli.options import AsJson, AudioOptions, Inputs, StreamCodec
 from tonotope.cli.printing import print_json, print_table, say
@@ -45,15 +45,27 @@ def score(
 
     if clean is None and not words.words:
         raise ScoreError("give the clean speech with --clean; only --words can score without it")
-    items = find_inputs(inputs, ANY_SUFFIXES)
-    scorer = FileScorer(Sources(audio, codec, sound), audio, audio_is, clean, uncoded, lag.setting())
+    sources = Sources(audio, codec, vocoder=sound)
+    items = sources.find(inputs, ANY_SUFFIXES)
+    scorer = FileScorer(sources, audio, audio_is, clean, uncoded, lag.setting())
     if recogniser := words.recogniser():
         scorer.add_words(recogniser, items, words.transcripts)
     all_done = attempt_each(items, scorer.score)
     scorer.finish()
-    (print_json if as_json else print_table)(scorer.rows)
+    (print_json if as_json else _print_rows)(scorer.rows)
     if recogniser and len(scorer.rows) > 1:
         words_right, count, surprisal = (value or 0 for value in scorer.words.values())
         say(f"pooled: {words_right:.1%} of {count} words right, surprisal {surprisal:.2f}")
     if not all_done:
         raise typer.Exit(1)
+
+
+def _print_rows(rows: list[dict[str, Any]]) -> None:
+    """The errors by band get a table of their own, with a column for each file."""
+    by_file = {row["file"]: row.pop("ild_errors_db") for row in rows if "ild_errors_db" in row}
+    print_table(rows)
+    if bands := dict.fromkeys(band for errors in by_file.values() for band in errors):
+        print("\nError in the right ear's level over the left's, in dB")
+        print_table(
+            [{"band (Hz)": band} | {file: found.get(band) for file, found in by_file.items()} for band in bands]
+        )

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +18,7 @@ Doubles = NDArray[np.float64]
 
 
 class Pulses(NamedTuple):
-    """Each is (frames, slots), from high to low frequency. Levels are in the device's unit, and 0 if idle."""
+    """Each is (frames, slots), in the order of stimulation. Levels are in the device's unit, and 0 if idle."""
 
     electrodes: NDArray[np.uint8]
     levels: NDArray[Any]
@@ -46,6 +46,7 @@ class Device(Settings):
     volume: float = Field(1, ge=0, le=1)
     phase_width_us: float
     phase_gap_us: float
+    pulse_order: Literal["base-to-apex", "apex-to-base"] = "base-to-apex"
     # Smaller than real contacts, so that a map which does not say errs on the safe side
     contact_area_mm2: float = Field(0.1, gt=0, le=10)
 
@@ -55,6 +56,11 @@ class Device(Settings):
     @abstractmethod
     def on_clock(self, duration_us: float) -> float:
         """The nearest duration that the device can time."""
+
+    @property
+    def in_order(self) -> slice:
+        """Takes what runs from low to high frequency into the order of stimulation."""
+        return slice(None, None, -1 if self.pulse_order == "base-to-apex" else 1)
 
     def slot_us(self, hop_samples: int, maxima: int) -> float:
         """The time from one pulse to the next."""
@@ -79,9 +85,9 @@ class Device(Settings):
 
     def pulses(self, magnitudes: Floats, hop_samples: int, maxima: int) -> Pulses:
         self.check_pulses(hop_samples, maxima)
-        has_slot = pulse_bands(magnitudes, maxima)[:, ::-1]
-        electrodes = np.broadcast_to(np.array(self.electrodes[::-1], np.uint8), magnitudes.shape)
-        levels = self.levels(magnitudes)[:, ::-1]
+        has_slot = pulse_bands(magnitudes, maxima)[:, self.in_order]
+        electrodes = np.broadcast_to(np.array(self.electrodes[self.in_order], np.uint8), magnitudes.shape)
+        levels = self.levels(magnitudes)[:, self.in_order]
         return Pulses(*(values[has_slot].reshape(-1, maxima) for values in (electrodes, levels)))
 
     def check_pulses(self, hop_samples: int, maxima: int) -> None:

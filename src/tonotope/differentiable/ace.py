@@ -46,7 +46,7 @@ class Envelopes:
 def front_end(sound: Array, settings: FrontEnd) -> Array:
     sound = sound * 10 ** (settings.input_gain_db / 20)
     if settings.microphone != "none":
-        sound = arrays.filtered(sound, microphone_taps())
+        sound = arrays.filtered(sound, microphone_taps(settings.microphone))
     return sound * _agc_gains(sound) if settings.agc else sound
 
 

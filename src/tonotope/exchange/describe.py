@@ -6,8 +6,9 @@ from typing import Any
 from tonotope.audio import AUDIO_SUFFIXES, audio_facts
 from tonotope.codecs.container import MAX_STREAM_BYTES, STREAM_SUFFIX, parse_stream
 from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
-from tonotope.maps import Map, load_map
+from tonotope.maps import Map
 from tonotope.maps.analyses import FilterAnalysis
+from tonotope.maps.loading import MAP_SUFFIXES, load_ear_maps
 from tonotope.models.model import MODEL_SUFFIX, load_model
 from tonotope.pattern import Origin
 from tonotope.plumbing.files import read_bytes
@@ -30,8 +31,9 @@ def describe_file(path: Path) -> dict[str, Any]:
         model = load_model(path)
         facts = {"kind": "model", "hash": model.hash, "weights": model.weight_count}
         facts |= model.card.model_dump(exclude={"map"}) | _describe_map(model.card.map)
-    elif suffix == ".toml":
-        facts = {"kind": "map"} | _describe_map(load_map(path))
+    elif suffix in MAP_SUFFIXES:
+        sides = {ear: _describe_map(map) for ear, map in load_ear_maps(path).items()}
+        facts = {"kind": "map"} | sides.get("", sides)
     else:
         facts = {"kind": "audio"} | audio_facts(path)._asdict()
         del facts["length"]

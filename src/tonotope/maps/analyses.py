@@ -16,6 +16,10 @@ BIN_WIDTH_HZ = SAMPLE_RATE_HZ / FFT_SIZE
 Hertz = Annotated[float, Field(ge=10, lt=SAMPLE_RATE_HZ / 2)]
 
 
+def first_bin_above(edge_hz: float) -> int:
+    return math.ceil(edge_hz / BIN_WIDTH_HZ)
+
+
 class Analysis(Part):
     # The strategy that is this analysis with no enhancer, and the preset to start from
     plain_strategy: ClassVar[str]
@@ -63,7 +67,7 @@ class FftAnalysis(Analysis):
         """Each band's first bin, then the bin after the last band."""
         if self.band_edges_hz is None:
             return tuple(accumulate(bins_per_band(self.band_count), initial=FIRST_BIN))
-        return tuple(math.ceil(edge_hz / BIN_WIDTH_HZ) for edge_hz in self.band_edges_hz)
+        return tuple(map(first_bin_above, self.band_edges_hz))
 
     @property
     def edges_hz(self) -> tuple[float, ...]:

@@ -1,13 +1,18 @@
-"""Maps from presets and TOML files."""
+"""Maps from presets, TOML files and CCi-MOBILE's files. A file may hold a map for each ear."""
 
+import re
 from pathlib import Path
 from typing import Any
 
+from tonotope.audio import EAR_NAMES
 from tonotope.errors import MapError, naming
+from tonotope.maps.cci_mobile import cci_keys
+from tonotope.maps.cci_syntax import parse_json, parse_matlab
 from tonotope.maps.map import ANALYSES, Map
-from tonotope.plumbing.files import PathLike, read_toml
+from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_bytes, read_toml
 
 PRESET_FOLDER = Path(__file__).parents[1] / "presets"
+MAP_SUFFIXES = frozenset({".toml", ".m", ".json", ".txt"})
 LEVEL_KEYS = ("threshold_levels", "comfort_levels")
 
 
@@ -15,32 +20,81 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESET_FOLDER.glob("*.toml"))
 
 
-def load_map(source: PathLike | None = None, strategy: str | None = None) -> Map:
-    """A preset by name, or a TOML file whose missing keys come from the preset that its `base` names.
+def load_map(source: PathLike | None = None, strategy: str | None = None, ear: str | None = None) -> Map:
+    """A preset by name, a CCi-MOBILE map, or a TOML file whose missing keys come from the preset that `base` names.
 
-    `strategy` picks the preset where nothing else does, and chooses among the strategies of one analysis.
+    `strategy` picks the preset where nothing else does, and chooses among the strategies of one analysis. Of a file
+    with two ears, `ear` picks "left" or "right", as does a name such as `mine.m#left`.
     """
     strategy = strategy and strategy.lower()
     source = _default_preset(strategy) if source is None else source
     if _is_preset(source):
         return _with_strategy(read_keys(source), strategy)
     with naming(source):
-        keys = read_keys(source)
+        keys = read_keys(source, ear)
         inherited = preset_keys(keys.pop("base", _default_preset(keys.get("strategy", strategy))))
         # A listener's T and C levels must never come from a preset unnoticed.
         return _with_strategy(inherited | dict.fromkeys(LEVEL_KEYS) | keys, strategy)
 
 
-def read_keys(source: PathLike) -> dict[str, Any]:
+def load_ear_maps(source: PathLike) -> dict[str, Map]:
+    """All that a file holds, by ear. A map that is not for one ear in particular comes under ""."""
+    with naming(source):
+        return {ear: load_map(source, ear=ear or None) for ear in _read_sides(source)[0]}
+
+
+def read_keys(source: PathLike, ear: str | None = None) -> dict[str, Any]:
     """Only the keys that a preset or a file states itself."""
+    sides, is_cci = _read_sides(source)
+    if ear is not None and "" not in sides and not _file_and_ear(source)[1]:
+        sides = _only(sides, ear.lower())
+    found = [cci_keys(side, keys) if is_cci else keys for side, keys in sides.items()]
+    if found[0] != found[-1]:
+        name = Path(source).name
+        raise MapError(f"its two ears' maps differ; give --ears both, or pick one as {name}#left or {name}#right")
+    return found[0]
+
+
+def _read_sides(source: PathLike) -> tuple[dict[str, dict[str, Any]], bool]:
+    """The keys by ear, or under "" if they are for any, and whether they are CCi-MOBILE's."""
     if _is_preset(source):
-        return preset_keys(str(source).lower())
-    if not Path(source).exists():
+        return {"": preset_keys(str(source).lower())}, False
+    path, ear = _file_and_ear(source)
+    if not path.exists():
         raise MapError(f"neither a file nor a preset ({', '.join(preset_names())})")
-    keys = {key: value.lower() if isinstance(value, str) else value for key, value in read_toml(source).items()}
+    # MATLAB saves in the system's encoding, which only names and comments would show.
+    text = read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig", "replace")
+    is_json = text.lstrip().startswith("{") or path.suffix.lower() == ".json"
+    is_cci = is_json or path.suffix.lower() == ".m" or bool(re.search(r"^[ \t]*MAP\.\w+\.", text, re.MULTILINE))
+    if is_cci and "\0" in text:
+        raise MapError("not UTF-8 text; save it as UTF-8")
+    sides = (parse_json if is_json else parse_matlab)(text) if is_cci else _toml_sides(read_toml(path))
+    if not sides:
+        raise MapError("not a CCi-MOBILE map: it has neither a Left nor a Right ear")
+    return _only(sides, ear) if ear else sides, is_cci
+
+
+def _toml_sides(keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The tables [left] and [right] each add to the keys above them."""
     if not keys:
         raise MapError("the file is empty; `tonotope map` prints one to start from")
-    return keys
+    tables = {ear: keys.pop(ear) for ear in EAR_NAMES if isinstance(keys.get(ear), dict)}
+    return {
+        ear: {key: value.lower() if isinstance(value, str) else value for key, value in (keys | table).items()}
+        for ear, table in (tables or {"": {}}).items()
+    }
+
+
+def _file_and_ear(source: PathLike) -> tuple[Path, str]:
+    path = Path(source)
+    found = re.fullmatch(r"(.+?) *# *(left|right)", path.name, re.IGNORECASE)
+    return (path.with_name(found[1]), found[2].lower()) if found and not path.exists() else (path, "")
+
+
+def _only(sides: dict[str, dict[str, Any]], ear: str) -> dict[str, dict[str, Any]]:
+    if ear not in sides:
+        raise MapError(f"it has no map for the {ear:.20} ear")
+    return {ear: sides[ear]}
 
 
 def preset_keys(name: object) -> dict[str, Any]:

@@ -18,7 +18,7 @@ class Part(Settings):
 class FrontEnd(Part):
     level: Annotated[float, Field(ge=0, le=140)] | Literal["peak", "none"] = "peak"
     input_gain_db: Decibels = 0
-    microphone: Literal["none", "behind-the-ear"] = "none"
+    microphone: Literal["none", "behind-the-ear", "cci-mobile"] = "none"
     agc: bool = False
     # These two act on the envelopes.
     gain_db: Decibels = 0

@@ -17,9 +17,9 @@ class Refitting:
     keys: dict[str, Any]
 
     @classmethod
-    def load(cls, source: PathLike) -> "Refitting":
+    def load(cls, source: PathLike, ear: str | None = None) -> "Refitting":
         with naming(source):
-            keys = read_keys(source)
+            keys = read_keys(source, ear)
             if "base" not in keys:
                 return cls(keys)
             # The base says which analysis the listener has. Its fitting is nobody's.

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tonotope.audio import SAMPLE_RATE_HZ, Audio
+from tonotope.audio import EAR_NAMES, SAMPLE_RATE_HZ, Audio, check_audio
 from tonotope.errors import ScoreError
 from tonotope.maps import Map
 from tonotope.metrics.sound import Sound
@@ -38,9 +38,26 @@ class LevelDifferences(NamedTuple):
             raise ScoreError("no band has sound, so the ears have no level difference")
         return float(sizes_db.mean())
 
+    def less(self, reference: "LevelDifferences") -> "LevelDifferences":
+        """Both must have the same bands."""
+        return self._replace(
+            bands_db=self.bands_db - reference.bands_db, overall_db=self.overall_db - reference.overall_db
+        )
+
+    def by_band(self) -> dict[str, float | None]:
+        """By names such as 188-312, in Hz."""
+        bands = zip(itertools.pairwise(self.edges_hz), self.bands_db.tolist(), strict=True)
+        return {f"{low:.0f}-{high:.0f}": None if np.isnan(value) else value for (low, high), value in bands}
+
+    def as_dict(self) -> dict[str, Any]:
+        mean_size_db = self.mean_size_db if np.isfinite(self.bands_db).any() else None
+        return {"overall_db": self.overall_db, "mean_size_db": mean_size_db, "bands_db": self.by_band()}
+
 
 def level_differences(heard: TwoEars, edges_hz: Sequence[float] | None = None) -> LevelDifferences:
     """In the bands of `edges_hz`. By default those of the patterns if both have the same, or else octaves."""
+    if not isinstance(heard, Sequence) or not all(isinstance(ear, Pattern | Sound) for ear in heard):
+        check_audio(heard)
     ears = [Sound.heard(ear) for ear in heard.ears] if isinstance(heard, Audio) else list(heard)
     if len(ears) != 2:
         raise ScoreError(f"a level difference needs two ears, not {len(ears)}")
@@ -63,8 +80,12 @@ def level_difference_error(
 ) -> LevelDifferences:
     """What `processed` has, less what `reference` has. `mean_size_db` sums it up."""
     found = level_differences(processed, edges_hz)
-    wanted = level_differences(reference, found.edges_hz)
-    return LevelDifferences(found.edges_hz, found.bands_db - wanted.bands_db, found.overall_db - wanted.overall_db)
+    return found.less(level_differences(reference, found.edges_hz))
+
+
+def better_ear(scores: Sequence[float]) -> str:
+    """Its name, from the left and the right ear's score."""
+    return EAR_NAMES[scores[1] >= scores[0]]
 
 
 def shared_edges_hz(maps: Sequence[Map]) -> tuple[float, ...]:

@@ -5,32 +5,36 @@ audio -> strategy -> encoder -> link -> decoder -> vocoder -> audio
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from pydantic import Field
 
-from tonotope.audio import Audio, check_audio
+from tonotope.audio import EAR_NAMES, Audio, check_audio
 from tonotope.codecs.default import default_codec_name
 from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.link import Link
 from tonotope.codecs.radio import radio_stages
 from tonotope.codecs.registry import load_codec
-from tonotope.errors import CodecError, ModelError, TonotopeError, naming
+from tonotope.errors import AudioError, CodecError, ModelError, TonotopeError, naming
 from tonotope.maps import Map, load_map
 from tonotope.models.shipped import DEFAULTS_BY_VERSION
 from tonotope.pattern import Pattern, PatternBuilder
+from tonotope.pipeline.two_ears import Linked, check_pair, stimulation_stages
 from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
-from tonotope.plumbing.settings import Settings
-from tonotope.stages import Stage, frame_pieces, run_whole, sound_pieces
+from tonotope.plumbing.settings import AnyCase, Settings
+from tonotope.stages import SideBySide, Stage, frame_pieces, run_whole, sound_pieces
 from tonotope.strategies.level import levelled
+from tonotope.strategies.linking import MaximaSource
 from tonotope.strategies.strategy import Strategy
-from tonotope.vocoders.settings import Vocoder
-from tonotope.vocoders.vocoding import VocoderStage, joined, vocode
+from tonotope.vocoders.playback import Implant, output_of, playback_stages, vocode_ears
+from tonotope.vocoders.settings import Acoustic, Vocoder
+from tonotope.vocoders.vocoding import VocoderStage, vocode
 
 FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
+TWO_EAR_KEYS = ("map_left", "map_right", "linked", "maxima_from", "acoustic")
 
 
 class Stimulator(Protocol):
@@ -66,7 +70,10 @@ class Plugins:
 
 
 class Chain(Settings):
-    """`denoise` is a flag, and like `codec` may be a shipped model's name or a model file."""
+    """`denoise` is a flag, and like `codec` may be a shipped model's name or a model file.
+
+    Of two ears, each has `map` unless it is given its own, and the right ear's seeds are one higher.
+    """
 
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     map: Map = Field(default_factory=load_map)
@@ -75,18 +82,26 @@ class Chain(Settings):
     codec: str | None = None
     link: Link = Link()
     vocoder: Vocoder = Vocoder()
+    map_left: Map | None = None
+    map_right: Map | None = None
+    linked: Linked = ()
+    maxima_from: Annotated[MaximaSource, AnyCase] = "louder"
+    acoustic: Acoustic = Acoustic()
 
     _plugins: Plugins = Plugins()
 
     def __str__(self) -> str:
         pinned = self.pinned()
         limit = "" if self.denoise_limit_db is None else f", by up to {self.denoise_limit_db:g} dB"
+        maps = dict(zip(EAR_NAMES, self.ear_maps, strict=True)) if self.needs_two_ears else {"strategy": self.map}
         stages = {
-            "strategy": str(self.map).replace("\n", "\n" + 8 * " "),
+            **{name: map and str(map).replace("\n", "\n" + 8 * " ") for name, map in maps.items()},
+            "linked": ", ".join(self.linked).replace("maxima", f"maxima ({self.maxima_from})"),
             "denoise": pinned.denoise and f"{pinned.denoise}{limit}",
             "codec": pinned.codec,
             "link": not self.link.is_perfect and self.link,
             "vocoder": self.vocoder,
+            "acoustic": str(self.acoustic),
             "plug-ins": ", ".join(name for name, plugin in vars(self._plugins).items() if plugin),
         }
         return "\n".join(f"{name:<9} {stage}" for name, stage in stages.items() if stage)
@@ -94,8 +109,45 @@ class Chain(Settings):
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
         printer.text(str(self))
 
+    @property
+    def needs_two_ears(self) -> bool:
+        return bool(self.map_left or self.map_right or self.linked or self.acoustic.needs_two_ears)
+
+    @property
+    def ear_maps(self) -> list[Map | None]:
+        """Left and right. An ear without an implant has none."""
+        maps = zip((self.map_left, self.map_right), self.acoustic.implanted(2), strict=True)
+        return [(map or self.map) if is_implanted else None for map, is_implanted in maps]
+
+    def maps_in_use(self, ear_count: int) -> list[Map]:
+        self._check_ears(ear_count)
+        return [self.map] if ear_count == 1 else [map for map in self.ear_maps if map]
+
+    def sides(self) -> "list[Chain | None]":
+        """Each ear's chain by itself, with nothing linked. An ear without an implant has none."""
+        return [
+            side and side._with_seeds(self.link.seed + ear, self.vocoder.seed + ear)
+            for ear, side in enumerate(self._loaded_sides)
+        ]
+
+    @functools.cached_property
+    def _loaded_sides(self) -> "list[Chain | None]":
+        check_pair(self.ear_maps, self.linked)
+        if self.maxima_from != "louder" and "maxima" not in self.linked:
+            raise TonotopeError("maxima_from is for linked maxima; add --linked maxima")
+        keys = {key: value for key, value in self if key in Chain.model_fields and key not in TWO_EAR_KEYS}
+        sides = {map: Chain(**keys | {"map": map}) for map in self.ear_maps if map}
+        for side in sides.values():
+            side.check()
+        return [sides[map] if map else None for map in self.ear_maps]
+
     def pinned(self) -> "Chain":
         """With the shipped models named that the defaults mean in this chain's format version."""
+        if self.needs_two_ears:
+            # Where the ears' defaults differ, the format version alone fixes them.
+            found = [side.pinned() for side in self._loaded_sides if side]
+            shared = (key for key in ("denoise", "codec") if getattr(found[0], key) == getattr(found[-1], key))
+            return self.replace(**{key: getattr(found[0], key) for key in shared})
         defaults, denoise, codec = DEFAULTS_BY_VERSION[self.format_version], self.denoise, self.codec
         if denoise is True:
             denoise = defaults.denoisers.get(self.map.strategy, True)
@@ -120,17 +172,19 @@ class Chain(Settings):
         self.link.check(codec)
         return codec
 
-    def stages(self, level_db: float = 0.0, limit: bool = True) -> list[Stage]:
+    def stages(self, level_db: float = 0.0, limit: bool = True, ear_count: int = 1) -> list[Stage]:
         """From input to output. `level_db` takes the place of the map's `level`, which needs a whole recording."""
         self._refuse_plugins("run live")
-        return self._own_stages(level_db, limit)
+        return self._own_stages(level_db, limit, ear_count)
 
     def check(self) -> None:
         """Load every model now, so that parts which don't fit are refused before any work."""
-        self._own_stages(0.0, True)
+        self._own_stages(0.0, True, 1 + self.needs_two_ears)
 
     def weights_hashes(self) -> list[str]:
         """Of all weights in use, which names alone do not fix."""
+        if self.needs_two_ears:
+            return list(self._weights_by_source().values())
         model, codec = self.strategy.model, self.loaded_codec
         return [*([model.hash] if model else []), *([codec.weights_hash] if codec else [])]
 
@@ -142,9 +196,7 @@ class Chain(Settings):
 
     def reseeded(self, seed: int) -> "Chain":
         """With other losses and other carrier noise. The loaded models are shared."""
-        return self.model_copy(
-            update={"link": self.link.replace(seed=seed), "vocoder": self.vocoder.replace(seed=seed)}
-        )
+        return self._with_seeds(seed, seed)
 
     def with_plugins(self, **plugins: Any) -> "Chain":
         """A copy in which the given `Plugins` come before the strategy, or stand in for it or for the codec."""
@@ -157,14 +209,29 @@ class Chain(Settings):
         check_audio(audio)
         if self._plugins != Plugins():
             return self.listen(self.transmit(audio), limit=limit)
-        samples, level_db = levelled(audio.resampled().samples, self.map)
-        pieces = run_whole(self.stages(level_db, limit), sound_pieces(samples))
-        sides = joined((np.array([block.output for block in ears]) for ears in pieces), samples.shape[-1])
-        return Audio(sides[0]) if len(sides) == 1 else Audio.from_ears(*map(Audio, sides))
+        ear_count = len(audio.ears)
+        samples, level_db = levelled(audio.resampled().samples, self.maps_in_use(ear_count)[0])
+        return output_of(self.stages(level_db, limit, ear_count), sound_pieces(samples), samples.shape[-1])
+
+    def stimulate(self, audio: Audio) -> list[Pattern | None]:
+        """The pattern of each of the audio's ears, before any codec. An ear without an implant has none."""
+        check_audio(audio)
+        if len(audio.ears) == 1:
+            self._check_ears(1)
+            return [self.strategy.process(audio)]
+        samples, level_db = levelled(audio.resampled().samples, self.maps_in_use(2)[0])
+        sides = self.sides()
+        builders = [PatternBuilder(s.strategy.origin(samples.shape[1], level_db)) if s else None for s in sides]
+        for ears in run_whole(self._stimulation(sides, level_db), sound_pieces(samples)):
+            for builder, block in zip(builders, ears, strict=True):
+                if builder:
+                    builder.add(block.sent)
+        return [builder.finish() if builder else None for builder in builders]
 
     def transmit(self, audio: Audio, sent: Pattern | None = None) -> Transmission:
         """One ear's patterns. Give `sent` if the strategy has already made it of this audio."""
         check_audio(audio)
+        self._check_ears(1)
         before, strategy, coder = self._plugins.before, self._plugins.strategy or self.strategy, self._plugins.coder
         audio, bit_count = before(audio) if before else (audio, None)
         sent = sent or strategy.process(audio)
@@ -182,10 +249,22 @@ class Chain(Settings):
     def listen(self, transmission: Transmission, coded: bool = True, limit: bool = True) -> Audio:
         """The received pattern as sound, or the sent one if not `coded`."""
         pattern = transmission.received if coded else transmission.sent
-        if pattern is transmission.sent and self.vocoder.needs_input and self._plugins.strategy is None:
+        if pattern is transmission.sent and self._plugins.strategy is None:
+            return self.listen_uncoded(transmission.audio, [pattern], limit)
+        return self.vocode(transmission.audio, [pattern], limit)
+
+    def listen_uncoded(self, audio: Audio, sent: Sequence[Pattern | None], limit: bool = True) -> Audio:
+        """From what `stimulate` made of the audio."""
+        if self.vocoder.needs_input:
             # Such a vocoder hears more than the pattern holds.
-            return self.pinned().replace(codec=None, link=Link()).process(transmission.audio, limit)
-        return vocode(pattern, self.vocoder, audio=transmission.audio, limit=limit)
+            return self.pinned().replace(codec=None, link=Link()).process(audio, limit)
+        return self.vocode(audio, sent, limit)
+
+    def vocode(self, audio: Audio | None, patterns: Sequence[Pattern | None], limit: bool = True) -> Audio:
+        """Each ear's pattern of the audio as sound, with any acoustic hearing."""
+        if len(patterns) == 1 and patterns[0] and not self.acoustic.is_heard:
+            return vocode(patterns[0], self.vocoder, audio=audio, limit=limit)
+        return vocode_ears(patterns, self.vocoder, audio=audio, acoustic=self.acoustic, limit=limit)
 
     def save(self, path: PathLike) -> None:
         """As JSON, with every model named and its hash, so that no upgrade changes what the chain does."""
@@ -209,14 +288,42 @@ class Chain(Settings):
                     raise ModelError(f"{source} holds other weights than when the chain was saved")
             return chain
 
-    def _own_stages(self, level_db: float, limit: bool) -> list[Stage]:
-        vocoding = VocoderStage(self.vocoder, self.map, self.strategy.delay_samples, limit)
-        return [*self.strategy.stages(level_db), *self._radio(), vocoding]
+    def _own_stages(self, level_db: float, limit: bool, ear_count: int) -> list[Stage]:
+        self._check_ears(ear_count)
+        if ear_count == 2:
+            sides = self.sides()
+            radios = SideBySide([side._radio() if side else [] for side in sides])
+            implants = [side._implant(level_db) if side else None for side in sides]
+            playback = playback_stages(implants, self.vocoder, self.acoustic, limit)
+            return [*self._stimulation(sides, level_db), radios, *playback]
+        if self.acoustic.is_heard:
+            playback = playback_stages([self._implant(level_db)], self.vocoder, self.acoustic, limit)
+        else:
+            playback = [VocoderStage(self.vocoder, self.map, self.strategy.delay_samples, limit)]
+        return [*self.strategy.stages(level_db), *self._radio(), *playback]
+
+    def _stimulation(self, sides: "list[Chain | None]", level_db: float) -> list[Stage]:
+        strategies = [side.strategy if side else None for side in sides]
+        return stimulation_stages(strategies, level_db, self.linked, self.maxima_from, None)
+
+    def _implant(self, level_db: float) -> Implant:
+        return Implant(self.map, self.strategy.delay_samples, level_db + self.map.front_end.input_gain_db)
+
+    def _check_ears(self, ear_count: int) -> None:
+        self.acoustic.implanted(ear_count)
+        if ear_count == 1 and self.needs_two_ears:
+            raise AudioError("this chain is for two ears; give stereo audio, with --ears both or Audio.from_ears")
+
+    def _with_seeds(self, of_link: int, of_vocoder: int) -> "Chain":
+        seeded = {"link": self.link.replace(seed=of_link), "vocoder": self.vocoder.replace(seed=of_vocoder)}
+        return self.model_copy(update=seeded)
 
     def _radio(self) -> list[Stage]:
         return radio_stages(self.loaded_codec, self.link) if self.loaded_codec else []
 
     def _weights_by_source(self) -> dict[str, str]:
+        if self.needs_two_ears:
+            return dict(pair for side in self._loaded_sides if side for pair in side._weights_by_source().items())
         pinned = self.pinned()
         denoise = self.strategy.model and pinned.denoise
         sources = [source for source in (denoise, pinned.codec) if isinstance(source, str)]

@@ -10,11 +10,12 @@ class LiveChain(Live):
     """Gives the samples of `chain.process`, however the 16 kHz input is cut up."""
 
     def __init__(self, chain: Chain, ears: int = 1) -> None:
-        if (level := chain.map.front_end.level) != "none":
+        maps = chain.maps_in_use(ears)
+        if (level := maps[0].front_end.level) != "none":
             raise MapError(
                 f"level = {level!r} needs the whole recording; a live stream takes level 'none' "
                 "and a fixed input_gain_db"
             )
-        super().__init__(chain.stages(), "output", ears)
+        super().__init__(chain.stages(ear_count=ears), "output", ears)
         # The longest that an input sample waits for its output: the stages' delays, and a frame to fill.
-        self.delay_ms = 1000 * (self.delay_samples + chain.map.hop_samples) / SAMPLE_RATE_HZ
+        self.delay_ms = 1000 * (self.delay_samples + max(map.hop_samples for map in maps)) / SAMPLE_RATE_HZ

@@ -21,25 +21,31 @@ class PcmFormat(Settings):
     encoding: Literal["s16le", "f32le"] = "s16le"
     channels: int = 1
     channel: int | None = None
+    ears: int = 1
 
     @model_validator(mode="after")
     def _check_channel(self) -> Self:
         if self.channel is not None and self.channel >= self.channels:
             raise ValueError(f"no channel {self.channel} among {self.channels}, counted from 0")
+        if self.ears == 2 and self.channels != 2:
+            raise ValueError(f"two ears need stereo input, not {self.channels} channel(s)")
         return self
 
     @property
     def frame_bytes(self) -> int:
         return self.channels * (2 if self.encoding == "s16le" else 4)
 
-    def to_mono(self, data: bytes, mean: ChannelMean) -> Floats:
+    def to_ears(self, data: bytes, mean: ChannelMean) -> Floats:
         is_float = self.encoding == "f32le"
         values = np.frombuffer(data, "<f4") if is_float else np.frombuffer(data, "<i2") / np.float32(32768)
         frames = values.reshape(-1, self.channels)
+        if self.ears == 2:
+            return np.asarray(frames.T, np.float32)
         return np.asarray(mean.of(frames.T) if self.channel is None else frames[:, self.channel], np.float32)
 
     def to_bytes(self, samples: Floats) -> bytes:
-        return (samples.astype("<f4") if self.encoding == "f32le" else np.rint(samples * 32768).astype("<i2")).tobytes()
+        values = samples.astype("<f4") if self.encoding == "f32le" else np.rint(samples * 32768).astype("<i2")
+        return values.T.tobytes()
 
 
 def pump(live: LiveChain, format: PcmFormat, source: Any, sink: BinaryIO) -> None:
@@ -51,8 +57,8 @@ def pump(live: LiveChain, format: PcmFormat, source: Any, sink: BinaryIO) -> Non
             raise AudioError("the input is an audio file, not raw PCM; convert it with sox or ffmpeg")
         waiting += chunk
         whole = len(waiting) - len(waiting) % format.frame_bytes
-        samples = format.to_mono(waiting[:whole], mean)
-        if (sample_count := sample_count + len(samples)) >= _SAMPLES_TO_JUDGE_CHANNELS:
+        samples = format.to_ears(waiting[:whole], mean)
+        if (sample_count := sample_count + samples.shape[-1]) >= _SAMPLES_TO_JUDGE_CHANNELS:
             mean.refuse_cancelling()
         sink.write(format.to_bytes(live.push(samples)))
         sink.flush()

@@ -1,5 +1,6 @@
 """The results of `tonotope run`: a summary, and its page."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from tonotope.maps import load_map
 from tonotope.metrics.interface import Panel, Reference, Trial, standard_metrics
 from tonotope.metrics.lag import SAMPLES_A_MS, LagSetting, delayed, lag_to_remove
 from tonotope.metrics.sound import Sound
+from tonotope.pattern import Pattern
 from tonotope.pipeline.chain import Chain, Transmission
 from tonotope.plumbing.files import PathLike
 from tonotope.reports.electrodogram import electrodogram
 from tonotope.reports.page import write_page
+from tonotope.vocoders.acoustic import LowPass
 
 # Keeps the page small enough for a browser, however long the recording.
 _EXCERPT_S = 30
@@ -47,27 +50,35 @@ class Judge:
                 self._note = f"No score: {error}."
 
     def figures(self, transmission: Transmission) -> dict[str, Any]:
-        patterns = {"uncoded": transmission.sent, "coded": transmission.received}
-        scores = {label: self._panel.measures(Trial(Sound.vocoded(p), p), "score") for label, p in patterns.items()}
-        coded = Trial(Sound.vocoded(transmission.received), transmission.received, transmission.sent)
+        uncoded, coded = (Trial(Sound.vocoded(p), p) for p in (transmission.sent, transmission.received))
+        fidelity = self._panel.measures(replace(coded, uncoded=transmission.sent), "fidelity")
+        return self._scores(uncoded, coded) | {"score_vocoder": "sine", "fidelity": fidelity}
+
+    def acoustic_figures(self, recording: Audio, cutoff_hz: float | None) -> dict[str, Any]:
+        """Of an ear without an implant, which no codec reaches."""
+        trial = Trial(Sound.of(LowPass(cutoff_hz).flush(recording.samples)))
+        return self._scores(trial, trial)
+
+    def _scores(self, uncoded: Trial, coded: Trial) -> dict[str, Any]:
+        scores = {"uncoded": self._panel.measures(uncoded, "score"), "coded": self._panel.measures(coded, "score")}
         return {
             "score_reference": self._reference if scores["coded"] else None,
-            "score_vocoder": "sine",
             "score_note": self._note,
             "lag_ms": self._lag / SAMPLES_A_MS,
             "scores": scores if scores["coded"] else None,
-            "fidelity": self._panel.measures(coded, "fidelity"),
         }
 
 
-def describe(name: str, map_source: str | None, chain: Chain, transmission: Transmission) -> dict[str, Any]:
+def describe(
+    name: str, map_source: str | None, chain: Chain, transmission: Transmission, ear: str | None = None
+) -> dict[str, Any]:
     header, model = parse_stream(transmission.stream or b"").header, chain.strategy.model
     assert chain.loaded_codec is not None
     return {
         "input": name,
         "strategy": chain.map.strategy,
         "map": Path(map_source).name if map_source else chain.map.analysis.preset,
-        "map_changes": _changes(chain, map_source),
+        "map_changes": _changes(chain, map_source, ear),
         "denoiser": Path(str(chain.pinned().denoise)).name if chain.strategy.denoising else None,
         "denoise_limit_db": chain.denoise_limit_db,
         "denoiser_hash": model.hash if model else None,
@@ -82,28 +93,44 @@ def describe(name: str, map_source: str | None, chain: Chain, transmission: Tran
     }
 
 
-def without_audio(chain: Chain, transmission: Transmission) -> Transmission:
-    """Unless the vocoder needs it."""
-    return transmission if chain.vocoder.needs_input else replace(transmission, audio=Audio(np.zeros(1)))
+def without_audio(transmission: Transmission) -> Transmission:
+    return replace(transmission, audio=Audio(np.zeros(1)))
 
 
 def excerpt(audio: Audio) -> Audio:
-    samples = audio.samples[: _EXCERPT_S * SAMPLE_RATE_HZ]
-    return Audio(samples / max(1, abs(samples).max()))
+    samples = audio.samples[..., : _EXCERPT_S * SAMPLE_RATE_HZ]
+    return Audio.adopt(samples / max(1, abs(samples).max()))
+
+
+def ear_summaries(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By ear, or under "" for the only one."""
+    return dict(summary.get("ears") or {"": summary})
 
 
 def score_name(summary: dict[str, Any]) -> str:
-    return "VSTOI" if summary["score_reference"] == "clean" else "similarity to the input"
+    is_clean = any(ear["score_reference"] == "clean" for ear in ear_summaries(summary).values())
+    return "VSTOI" if is_clean else "similarity to the input"
 
 
 def write_report(
-    path: PathLike, summary: dict[str, Any], chain: Chain, transmission: Transmission, players: dict[str, Audio]
+    path: PathLike,
+    summary: dict[str, Any],
+    chain: Chain,
+    transmissions: Sequence[Transmission | None],
+    players: dict[str, Audio],
 ) -> None:
-    patterns = {"uncoded": transmission.sent, f"after {summary['codec']}": transmission.received}
+    ears, patterns = [], dict[str, Pattern]()
+    for (name, own), transmission in zip(ear_summaries(summary).items(), transmissions, strict=True):
+        ears.append((name, own, transmission and transmission.sent.map))
+        if transmission:
+            side = f"{name} ear, " * bool(name)
+            patterns |= {f"{side}uncoded": transmission.sent, f"{side}after {own['codec']}": transmission.received}
     write_page(
         path,
         "run.html",
         summary=summary,
+        ears=ears,
+        codecs=list(dict.fromkeys(own["codec"] for _, own, map in ears if map)),
         score_name=score_name(summary),
         measures={measure.name: measure for metric in standard_metrics() for measure in metric.measures},
         chain=chain,
@@ -113,7 +140,7 @@ def write_report(
     )
 
 
-def _changes(chain: Chain, map_source: str | None) -> dict[str, Any]:
+def _changes(chain: Chain, map_source: str | None, ear: str | None) -> dict[str, Any]:
     """What options changed of the named map."""
-    named = load_map(map_source, chain.map.strategy).flat_keys()
+    named = load_map(map_source, chain.map.strategy, ear).flat_keys()
     return {key: value for key, value in chain.map.flat_keys().items() if named.get(key) != value}

@@ -22,6 +22,7 @@ class Layout(Protocol):
     """A way to store scenes. `add` gives the scene's value in the list's `column`."""
 
     column: str
+    ears: int
 
     def paths(self, scenes: list[Scene], root: Path, /) -> list[Path]: ...
 
@@ -35,15 +36,16 @@ class WavPairs:
 
     column = "uncoded_vstoi"
 
-    def __init__(self, folder: Path, map: Map) -> None:
-        self._folder, self._strategy = folder, Strategy(map)
+    def __init__(self, folder: Path, map: Map, ears: int = 1) -> None:
+        """Of two ears, the list has the right one's score."""
+        self._folder, self._strategy, self.ears = folder, Strategy(map), ears
 
     def paths(self, scenes: list[Scene], _root: Path) -> list[Path]:
         return [path for scene in scenes for path in self._pair(scene)]
 
     def add(self, scene: Scene, mixture: Mixture) -> float | None:
         try:
-            score = round(vstoi(mixture.clean, self._strategy.process(mixture.noisy)), 5)
+            score = round(vstoi(mixture.clean.ears[-1], self._strategy.process(mixture.noisy.ears[-1])), 5)
         except ScoreError:
             score = None
         # As floats, since the clean speech can peak above its mixture
@@ -72,7 +74,7 @@ def write_folder(scenes: list[Scene], root: Path, folder: Path, layout: Layout |
         for scene in scenes:
             try:
                 with naming(f"scene {scene.id}"):
-                    mixture = render(scene, root) if layout else None
+                    mixture = render(scene, root, ears=layout.ears) if layout else None
                     # Not before a scene has rendered, so that a mistyped --data costs nothing
                     while earlier:
                         earlier.pop().unlink(missing_ok=True)

@@ -68,7 +68,7 @@ def render(scene: Scene, root: Path, speech: Floats | None = None, ears: int = 1
         return mix(heard[0], heard[1], scene.snr_db)
     speech, noise = (at_both_ears(samples, room, azimuth) for samples, azimuth in sources)
     noise_gain, peak = _gains(heard[0], heard[1], scene.snr_db)
-    return Mixture(Audio.adopt(speech / peak), Audio.adopt((speech + noise * noise_gain) / peak))
+    return Mixture(Audio.from_ears(*speech / peak), Audio.from_ears(*(speech + noise * noise_gain) / peak))
 
 
 def at_both_ears(samples: Floats, room: Room | None, azimuth_deg: float) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps.parts import FrontEnd
-from tonotope.numerics.compiling import in_place
+from tonotope.numerics.compiling import in_place, inlined
 from tonotope.numerics.filters import convolve
 from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
@@ -25,7 +25,17 @@ _MICROPHONE_TAPS = 128
 
 
 @functools.cache
-def microphone_taps() -> NDArray[np.float64]:
+def microphone_taps(microphone: str) -> NDArray[np.float64]:
+    """The FIR filter of any `microphone` but "none"."""
+    return _cci_mobile_taps() if microphone == "cci-mobile" else _behind_the_ear_taps()
+
+
+def _cci_mobile_taps() -> NDArray[np.float64]:
+    """0.5859 * 0.5006 (1 - 1/z) / (1 - 0.0012/z), whose response is below float32's precision after four samples."""
+    return np.convolve([0.5859 * 0.5006, -0.5859 * 0.5006], 0.0012 ** np.arange(4))
+
+
+def _behind_the_ear_taps() -> NDArray[np.float64]:
     """A minimum-phase FIR filter with the behind-the-ear response, designed by folding its cepstrum."""
     size = 4096
     frequencies_hz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE_HZ)
@@ -51,7 +61,8 @@ class RunningFrontEnd(Running[Block]):
     def __init__(self, settings: FrontEnd, level_db: float = 0.0) -> None:
         self._settings = settings
         self._gain = 10 ** ((level_db + settings.input_gain_db) / 20)
-        self._microphone_history = np.zeros(_MICROPHONE_TAPS - 1, np.float32)
+        self._taps = np.ones(1) if settings.microphone == "none" else microphone_taps(settings.microphone)
+        self._microphone_history = np.zeros(len(self._taps) - 1, np.float32)
         self._agc_peak, self._agc_gain = 0.0, 1.0
 
     def push(self, block: Block) -> Block:
@@ -63,7 +74,7 @@ class RunningFrontEnd(Running[Block]):
         if self._settings.microphone != "none":
             extended = np.concatenate([self._microphone_history, signal])
             self._microphone_history = extended[len(signal) :]
-            signal = convolve(extended, microphone_taps())
+            signal = convolve(extended, self._taps)
         if self._settings.agc:
             self._agc_peak, self._agc_gain = _control_gain(signal, self._agc_peak, self._agc_gain)
         return signal
@@ -78,9 +89,15 @@ def _scale(samples: Floats, gain: float, scaled: Floats) -> None:
 @in_place
 def _control_gain(signal: Floats, peak: float, gain: float) -> tuple[float, float]:
     for index in range(len(signal)):
-        # The floor keeps a long silence from decaying into slow subnormal numbers.
-        size, peak = abs(signal[index]) + 1e-30, peak * AGC_RELEASE
-        peak = size if size > peak else peak
-        gain += AGC_ATTACK * ((AGC_KNEE / peak if peak > AGC_KNEE else 1.0) - gain)
+        peak, gain = next_agc_state(abs(signal[index]), peak, gain)
         signal[index] *= gain
     return peak, gain
+
+
+@inlined
+def next_agc_state(size: float, peak: float, gain: float) -> tuple[float, float]:
+    """The peak and the gain after a sample of this size."""
+    # The floor keeps a long silence from decaying into slow subnormal numbers.
+    floored, decayed = size + 1e-30, peak * AGC_RELEASE
+    peak = floored if floored > decayed else decayed
+    return peak, gain + AGC_ATTACK * ((AGC_KNEE / peak if peak > AGC_KNEE else 1.0) - gain)

@@ -10,7 +10,7 @@ from tonotope.strategies.maxima import keep_largest
 
 @dataclass
 class SelectionStage(Running[Ears]):
-    """Keeps each frame's maxima that reach the base level. It gets all ears at once, and holds no state."""
+    """Keeps each frame's maxima that reach the base level. It holds no state."""
 
     map: Map
 

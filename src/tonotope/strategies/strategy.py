@@ -25,9 +25,9 @@ class Strategy:
 
     def __init__(self, map: Map, denoise: ModelSource = False, denoise_limit_db: float | None = None) -> None:
         self.map = map
-        self._analysis = AnalysisStage(map.analysis)
+        self.analysis = AnalysisStage(map.analysis)
         self.enhancers = enhancers_for(map, denoise, denoise_limit_db)
-        self.delay_samples = self._analysis.delay_samples
+        self.delay_samples = self.analysis.delay_samples
 
     def __repr__(self) -> str:
         return f"<Strategy: {self.map.summary}{', with a denoiser' * (self.denoising is not None)}>"
@@ -64,18 +64,21 @@ class Strategy:
         """A pattern for each ear, at one level."""
         check_audio(audio)
         samples, level_db = levelled(audio.resampled().samples, self.map)
-        origin = Origin(
-            map=self.map,
-            sample_count=samples.shape[-1],
-            delay_samples=self.delay_samples,
-            applied_gain_db=level_db + self.map.front_end.input_gain_db,
-            denoised=self.denoising is not None,
-        )
+        origin = self.origin(samples.shape[-1], level_db)
         builders = [PatternBuilder(origin) for _ in audio.ears]
         for ears in run_whole(self.stages(level_db), sound_pieces(samples)):
             for builder, block in zip(builders, ears, strict=True):
                 builder.add(block.sent)
         return [builder.finish() for builder in builders]
+
+    def origin(self, sample_count: int, level_db: float) -> Origin:
+        return Origin(
+            map=self.map,
+            sample_count=sample_count,
+            delay_samples=self.delay_samples,
+            applied_gain_db=level_db + self.map.front_end.input_gain_db,
+            denoised=self.denoising is not None,
+        )
 
     def envelopes(self, audio: Audio, level_db: float | None = None) -> Floats:
         """The (frames, bands) amplitudes before maxima and loudness growth."""
@@ -87,4 +90,4 @@ class Strategy:
         return np.concatenate([live.push(samples), live.flush()], axis=-2)
 
     def _envelope_stages(self, level_db: float) -> list[Stage]:
-        return [FrontEndStage(self.map.front_end, level_db), self._analysis, *self.enhancers]
+        return [FrontEndStage(self.map.front_end, level_db), self.analysis, *self.enhancers]

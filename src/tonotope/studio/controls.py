@@ -11,13 +11,13 @@ from tonotope.maps import Map, load_map
 from tonotope.maps.loading import preset_names
 from tonotope.maps.map import ANALYSES
 from tonotope.models.shipped import shipped_names
-from tonotope.pipeline.chain import Chain
+from tonotope.pipeline.chain import TWO_EAR_KEYS, Chain
 from tonotope.plumbing.settings import Settings
 from tonotope.strategies import wiener
 
 MAX_CHANNELS = 22
 # The parts of a chain that have groups of their own on the page, and what it never sets
-OTHER_CHAIN_KEYS = ("map", "link", "vocoder", "format_version")
+OTHER_CHAIN_KEYS = ("map", "link", "vocoder", "format_version", *TWO_EAR_KEYS)
 
 
 class Scene(Settings):

@@ -29,7 +29,7 @@ class Tuning:
         self.controls, self.chain = controls, controls.make_chain()
         speech = sentence().samples[:_REHEARSAL_SAMPLES]
         sound = speech * (_SPEECH_RMS / speech.std()) + background(controls.scene, _SPEECH_RMS, 0, len(speech))
-        self.stages = self.chain.stages(level_gain_db(sound, self.chain.map))
+        self.stages = self.chain.stages(level_gain_db(sound, self.chain.map), ear_count=len(sound))
         series = Series(self.stages, len(sound))
         output = np.hstack([_outputs(series.push(piece)) for piece in sound_pieces(sound)])
         self.original_gain = gain_to(sound, PLAYBACK_LUFS)

@@ -27,7 +27,7 @@ class Simulation:
     def __init__(self, controls: Controls, recording: Floats) -> None:
         self.controls, self.chain, self.recording = controls, controls.make_chain(), recording
         self.input = recording + background(controls.scene, float(recording.std()), 0, recording.shape[1])
-        stages = self.chain.stages(level_gain_db(self.input, self.chain.map))
+        stages = self.chain.stages(level_gain_db(self.input, self.chain.map), ear_count=len(recording))
         kept = [
             [(block.output, block.received, len(block.bits), int(block.lost.sum())) for block in ears]
             for ears in run_whole(stages, sound_pieces(self.input))

@@ -1,10 +1,12 @@
 """The fixed output gain and the limiter."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.maps import Map
-from tonotope.numerics.compiling import in_place
+from tonotope.numerics.compiling import in_place, inlined
 
 CEILING = 0.98
 # The amplitude of a band at saturation. Speech then seldom meets the limiter.
@@ -16,7 +18,7 @@ class OutputStage:
     """Causal, and leaves the signal untouched until it would pass the ceiling."""
 
     def __init__(self, map: Map) -> None:
-        self._gain = _SATURATED_AMPLITUDE / map.loudness.saturation_level
+        self._gain = _output_gain(map)
         self._peak = CEILING
 
     def push(self, samples: Floats) -> Floats:
@@ -25,12 +27,46 @@ class OutputStage:
         return limited
 
 
+class SharedOutput:
+    """The same for one ear or two. Both are lowered alike, which keeps their difference in level."""
+
+    def __init__(self, maps: Sequence[Map]) -> None:
+        self._gains, self._peak = (_output_gain(maps[0]), _output_gain(maps[-1])), CEILING
+
+    def push(self, ears: Sequence[Floats]) -> Floats:
+        limited = np.empty((len(ears), len(ears[0])), np.float32)
+        self._peak = _limit_pair(ears[0], ears[-1], self._gains, self._peak, limited[0], limited[-1])
+        return limited
+
+
+def _output_gain(map: Map) -> float:
+    return _SATURATED_AMPLITUDE / map.loudness.saturation_level
+
+
 @in_place
 def limit_peaks(samples: Floats, gain: float, peak: float, limited: Floats) -> float:
     for index in range(len(samples)):
         value = samples[index] * gain
-        if peak > CEILING or abs(value) > CEILING:
-            peak = max(abs(value), peak * _RELEASE, CEILING)
-            value *= CEILING / peak
-        limited[index] = value
+        peak, share = _limiting(abs(value), peak)
+        limited[index] = value * share
     return peak
+
+
+@in_place
+def _limit_pair(
+    left: Floats, right: Floats, gains: tuple[float, float], peak: float, left_out: Floats, right_out: Floats
+) -> float:
+    for index in range(len(left)):
+        on_left, on_right = left[index] * gains[0], right[index] * gains[1]
+        peak, share = _limiting(max(abs(on_left), abs(on_right)), peak)
+        left_out[index], right_out[index] = on_left * share, on_right * share
+    return peak
+
+
+@inlined
+def _limiting(size: float, peak: float) -> tuple[float, float]:
+    """The peak after a sample of this size, and the share of it that passes."""
+    if peak > CEILING or size > CEILING:
+        peak = max(size, peak * _RELEASE, CEILING)
+        return peak, CEILING / peak
+    return peak, 1.0

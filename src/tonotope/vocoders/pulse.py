@@ -34,7 +34,7 @@ class PulseSynthesiser(Synthesiser):
         sigmas, hop = SAMPLE_RATE_HZ * np.minimum(0.25 / np.diff(cochlea.edges_hz), _WIDEST_SIGMA_S), map.hop_samples
         lookahead = max(0, math.ceil(_SIGMAS_KEPT * sigmas.max()) - hop // 2)
         super().__init__(hop, delay_samples + lookahead)
-        slot_times = lookahead + hop / 2 + (np.arange(map.maxima) + 0.5) * hop / map.maxima
+        slot_times = lookahead + hop / 2 + (np.arange(map.maxima)[::-1][map.fitting.in_order] + 0.5) * hop / map.maxima
         self._bursts = _design_bursts(cochlea.centres_hz, sigmas, slot_times, hop)
         self._cochlea, self._tones = cochlea, Tones(cochlea.centres_hz, hop, -self.latency_samples)
         self._tail = np.zeros(self._bursts.sines.shape[2], np.float32)

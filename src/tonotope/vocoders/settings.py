@@ -1,9 +1,11 @@
 """Which vocoder to use, and what to simulate of the ear."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from tonotope.errors import AudioError
+from tonotope.plumbing.ears import EAR_NAMES
 from tonotope.plumbing.settings import AnyCase, Settings
 
 VocoderName = Literal["sine", "noise", "pulse", "asci"]
@@ -26,3 +28,55 @@ class Vocoder(Settings):
     def __str__(self) -> str:
         changed = self.model_dump(exclude_defaults=True, exclude={"name"})
         return ", ".join([self.name, *(f"{key} = {value}" for key, value in changed.items())])
+
+
+class Acoustic(Settings):
+    """What is heard as sound beside the implants: by an ear that has none, or by low-frequency hearing that is left."""
+
+    acoustic_ear: Annotated[Literal["none", "left", "right"], AnyCase] = Field(
+        "none", description="This ear has no implant, and hears the sound itself."
+    )
+    acoustic_hz: float | None = Field(
+        None, ge=100, le=7000, description="That ear hears up to here, as with a hearing aid. By default, everything."
+    )
+    residual_hz: float | None = Field(
+        None, ge=100, le=7000, description="An implanted ear also hears the sound itself, up to here."
+    )
+    residual_ear: Annotated[Literal["both", "left", "right"], AnyCase] = Field(
+        "both", description="Which of two implanted ears does so."
+    )
+    acoustic_gain_db: float = Field(
+        0, ge=-60, le=60, description="Of acoustic hearing. At 0, unfiltered speech is about as strong as vocoded."
+    )
+    mismatch_ms: float = Field(
+        0, ge=-500, le=500, description="How much later implants are heard than acoustic hearing; negative is earlier."
+    )
+
+    @property
+    def is_heard(self) -> bool:
+        return self.acoustic_ear != "none" or self.residual_hz is not None
+
+    @property
+    def needs_two_ears(self) -> bool:
+        return self.acoustic_ear != "none" or self.residual_ear != "both"
+
+    def implanted(self, ear_count: int) -> list[bool]:
+        """For each ear, whether it has an implant."""
+        if ear_count not in (1, 2):
+            raise AudioError(f"there can be one or two ears, not {ear_count}")
+        if ear_count == 1 and self.needs_two_ears:
+            raise AudioError("acoustic_ear and residual_ear need two ears; give stereo audio, with --ears both")
+        return [ear != self.acoustic_ear for ear in EAR_NAMES[:ear_count]]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in self.model_dump(exclude_defaults=True).items())
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.acoustic_hz and self.acoustic_ear == "none":
+            raise ValueError("acoustic_hz needs an acoustic_ear; for an implanted ear, give residual_hz")
+        if self.residual_ear != "both" and (not self.residual_hz or self.residual_ear == self.acoustic_ear):
+            raise ValueError("residual_ear needs residual_hz, and must have an implant")
+        if (self.acoustic_gain_db or self.mismatch_ms) and not self.is_heard:
+            raise ValueError("acoustic_gain_db and mismatch_ms need an acoustic_ear or residual_hz")
+        return self

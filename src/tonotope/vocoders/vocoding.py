@@ -38,7 +38,7 @@ class VocoderStage(EarStage):
         self.cochlea, self.growth = Cochlea(map, vocoder), loudness_growth(map)
 
     def open_ear(self, ear: int) -> Running[Block]:
-        voice = _VOICES[self.vocoder.name](self, self.vocoder.seed + ear)
+        voice = _VOICES[self.vocoder.name](self, self.vocoder.seed)
         look_ahead_samples = voice.synthesiser.latency_samples - self.pattern_delay_samples
         return _Vocoding(voice, OutputStage(self.map) if self.limit else None, look_ahead_samples)
 
