@@ -2,17 +2,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import cli
 
 import tonotope as tt
 from tonotope.scenes.corpus import open_corpus
+from tonotope.stages import Live
+from tonotope.strategies.far_ear import FarEar
 from tonotope.strategies.grid_denoiser import Contrasts
 from tonotope.strategies.grid_features import GridFeatures, grid_overlaps
+from tonotope.strategies.loudness import loudness_growth
+from tonotope.strategies.two_ear_denoiser import TwoEarDenoising
 from tonotope.training import networks
-from tonotope.training.denoiser import network
+from tonotope.training.denoiser import music, network, side_network
+from tonotope.training.denoiser.batches import Batches
+from tonotope.training.denoiser.listeners import with_most_bands
 from tonotope.training.denoiser.loss import envelope_loss
-from tonotope.training.denoiser.recordings import Excerpt, Listener, Recordings
+from tonotope.training.denoiser.recordings import Recordings
 from tonotope.training.denoiser.settings import DenoiserSettings
+from tonotope.training.denoiser.two_ear_recordings import SideInputs
+from tonotope.training.run import Run
 
 
 @pytest.mark.parametrize("kind", [tt.ACE, tt.CIS])
@@ -53,9 +60,7 @@ def test_the_quick_gradients_are_those_of_the_plain_network():
 
 
 def test_on_a_sound_without_noise_the_loss_pays_for_no_change(corpus):
-    rng, recordings = np.random.default_rng(0), Recordings(open_corpus(corpus))
-    batch = Excerpt(*map(np.array, zip(*(recordings.excerpts(Listener(rng), rng)[1] for _ in range(6)), strict=True)))
-    batch = batch._replace(quietness=np.ones(6))
+    batch = Recordings(open_corpus(corpus)).several(3, np.random.default_rng(0))[1]._replace(quietness=np.ones(9))
     wanted, loss = (
         batch.wanted.astype(np.float32),
         jax.jit(lambda x: envelope_loss(DenoiserSettings(), x, batch, False)),
@@ -64,10 +69,53 @@ def test_on_a_sound_without_noise_the_loss_pays_for_no_change(corpus):
     assert all(loss(trick) > loss(wanted) for trick in (wanted * flutter, wanted * tilt, wanted**1.2, 1.5 * wanted))
 
 
-def test_a_denoiser_learns_and_serves_other_maps_than_its_own(corpus, tmp_path, noisy):
-    cli("scenes", "--data", corpus, "--split", "dev", "--count", 2, "--list-only", "-o", tmp_path)
-    places = ["--data", corpus, "--dev-scenes", tmp_path / "scenes.csv", "-o", tmp_path / "run", "--json"]
-    changes = [f"--set={change}" for change in ("size=16", "mixtures=24", "batch_size=6", "learning_rate=0.02")]
-    (stage,) = cli("train", "denoiser", "--steps", 60, *changes, *places).json
+def test_every_kind_of_sound_gives_finite_rows_and_those_to_keep_are_wanted_whole(corpus):
+    recordings = Recordings(open_corpus(corpus))
+    inputs, aim = recordings.several(40, np.random.default_rng(0))
+    assert all(np.isfinite(part).all() for part in (*inputs, *aim))
+    alone = (aim.is_speech == 0) & (aim.wanted == aim.envelopes).all(axis=(1, 2, 3))
+    assert 0 < alone.sum() < len(alone) / 3
+    for seed in range(30):
+        sound = music.produced(music.made_up_music(rng := np.random.default_rng(seed)), rng)
+        assert sound.shape == (64000,) and np.sqrt(np.mean(np.square(sound))) == pytest.approx(1, rel=1e-3)
+
+
+def test_batches_play_each_recording_through_and_do_not_depend_on_the_workers(corpus):
+    def features(workers, steps):
+        settings = DenoiserSettings(mixtures=33, uses=1, batch_size=33, steps=6, workers=workers)
+        with Batches(Recordings(open_corpus(corpus)), Run(None, "", 0), settings) as batches:
+            return [np.asarray(batches.at(step)[0][0].overlaps) for step in steps]
+
+    first, second, of_next_pool = features(1, (0, 1, 3))
+    np.testing.assert_array_equal(features(2, (3,))[0], of_next_pool)
+    np.testing.assert_array_equal(first[::3], second[::3])
+    assert not np.array_equal(first, second)
+
+
+def test_the_side_network_equals_its_jax_twin(noisy):
+    samples = np.stack([noisy.samples[:16000], noisy.samples[:16000] + 0.05 * np.sin(np.arange(16000) ** 1.5)])
+    one = tt.ACE(channels=12, level="none", rate_hz=500, denoise=True, denoise_limit_db=200)
+    stage, audio = TwoEarDenoising([one.denoising] * 2, [[], []], 2), tt.Audio.from_ears(*map(tt.Audio, samples))
+    plain, cleaned = tt.ACE(one.map).envelopes(audio), one.envelopes(audio)
+    sent = [loudness_growth(one.map).envelopes(pattern.magnitudes) for pattern in one.process_ears(audio)]
+    cues = FarEar(one.map, one.map, 2).push(plain[0], cleaned[0], *sent, np.zeros(500, bool))
+    inputs = SideInputs(
+        with_most_bands(cues.steps[:-1].swapaxes(1, 2)).swapaxes(1, 2)[None],
+        with_most_bands(cues.terms[4:]).reshape(-1, 4, 3, 22).transpose(2, 3, 1, 0)[None],
+        with_most_bands(np.ones((1, 12))),
+    )
+    states = np.zeros((22, 1, stage.model.card.architecture["size"]), np.float32)
+    expected = jax.jit(side_network.gains)(dict(stage.model.weights), inputs, states)[0][0].T.reshape(-1, 22)[20:, :12]
+    found = (Live([*one.stages()[:-3], stage], "envelopes", 2).push(samples) / plain)[0, 24:]
+    assert np.abs(found - expected).mean() < 0.002 < np.abs(found - (cleaned / plain)[0, 24:]).mean() / 5
+
+
+def test_a_denoiser_learns_and_serves_other_maps_than_its_own(train, tmp_path, noisy):
+    (stage,) = train("denoiser --steps 60 --set size=16 --set mixtures=24 --set batch_size=6 --set learning_rate=0.02")
     assert stage["gain"] > 0.005
     assert tt.CIS(denoise=tmp_path / "run" / "denoiser.safetensors").process(noisy).origin.denoised
+
+
+def test_the_two_ear_denoiser_learns_to_help_the_worse_ear(train):
+    (stage,) = train("two-ear-denoiser --steps 40 --set size=16 --set mixtures=24 --set batch_size=6 --map clinical")
+    assert stage["worse_ear_gain"] > 0.002

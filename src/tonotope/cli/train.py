@@ -20,8 +20,8 @@ def train(
         list[str] | None,
         Argument(
             metavar="[MODEL]...",
-            help="relay-K, vq-dae-B (by default vq-dae-15), sq-dae-B, msq-dae-B, stream-B, denoiser or cisf. "
-            "Autoencoder codecs that are named together share one network.",
+            help="relay-K, vq-dae-B (by default vq-dae-15), sq-dae-B, msq-dae-B, stream-B, denoiser, "
+            "two-ear-denoiser or cisf. Autoencoder codecs that are named together share one network.",
         ),
     ] = None,
     recipe: Annotated[str | None, Option(metavar="default|paper|literal", help="For the autoencoder.")] = None,

@@ -93,14 +93,16 @@ class Denoising(Enhancer):
         self.limit_db = own_limit_db if limit_db is None else limit_db
 
     def start(self) -> Enhance:
-        denoise, least_gain = self._open(self.map).push, np.float32(10 ** (-self.limit_db / 20))
+        denoise = self.start_unlimited()
+        return lambda sound, envelopes: self.limited(denoise(sound, envelopes), envelopes)
 
-        def limited(sound: Floats, envelopes: Floats) -> Floats:
-            """Mixing some of the input back in keeps the shape of small gains, which clipping them would flatten."""
-            cleaned = denoise(sound, envelopes)
-            return cleaned + least_gain * (envelopes - cleaned)
+    def start_unlimited(self) -> Enhance:
+        return self._open(self.map).push
 
-        return limited if least_gain else denoise
+    def limited(self, cleaned: Floats, envelopes: Floats) -> Floats:
+        """Mixing some of the input back in keeps the shape of small gains, which clipping them would flatten."""
+        least_gain = np.float32(10 ** (-self.limit_db / 20))
+        return cleaned + least_gain * (envelopes - cleaned) if least_gain else cleaned
 
 
 def enhancers_for(map: Map, source: ModelSource, limit_db: float | None) -> list[Enhancer]:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tonotope.errors import ModelError
 from tonotope.plumbing.settings import Settings
-from tonotope.training.denoiser.settings import DenoiserSettings
+from tonotope.training.denoiser.settings import DenoiserSettings, TwoEarSettings
 from tonotope.training.relay.settings import RelaySettings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
@@ -105,6 +105,7 @@ _SETTINGS_OF_FAMILY: dict[str, type[Settings]] = {
     "msq-dae": DaeSettings,
     "stream": StreamSettings,
     "denoiser": DenoiserSettings,
+    "two-ear-denoiser": TwoEarSettings,
     "cisf": CisfSettings,
     "relay": RelaySettings,
 }
@@ -113,11 +114,12 @@ _BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "stream
 
 def parse_name(text: str) -> ModelName:
     family, _, bits = text.lower().rpartition("-")
-    if text.lower() in ("denoiser", "cisf"):
+    if text.lower() in ("denoiser", "two-ear-denoiser", "cisf"):
         return ModelName(text.lower())
     if family not in _BIT_RANGES or not bits.isdecimal():
         raise ModelError(
-            f"cannot train {text!r}; choose relay-K, vq-dae-B, sq-dae-B, msq-dae-B, stream-B, denoiser or cisf"
+            f"cannot train {text!r}; choose relay-K, vq-dae-B, sq-dae-B, msq-dae-B, stream-B, denoiser, "
+            "two-ear-denoiser or cisf"
         )
     fewest, most = _BIT_RANGES[family]
     if not fewest <= int(bits) <= most:

@@ -18,6 +18,7 @@ from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.draw import draw_scenes
 from tonotope.scenes.scene import Scene
 from tonotope.training.cisf.tokens import Tokens, mix_token_string
+from tonotope.training.denoiser.settings import TwoEarSettings
 from tonotope.training.settings import CisfSettings, ModelName, settings_for
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ def train_models(
     identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start and start.hash]
     run = _open_run(folder, identity, seed)
     job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label, start))
-    trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}.trainer")
+    module = "two_ear_trainer" if isinstance(settings, TwoEarSettings) else "trainer"
+    trainer = importlib.import_module(f"tonotope.training.{names[0].family.rpartition('-')[2]}.{module}")
     for model in trainer.train(job, names, settings):
         yield _save(model, folder, run)
 

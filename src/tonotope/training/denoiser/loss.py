@@ -6,15 +6,12 @@ left, and nothing does better than leaving the sound alone.
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from tonotope.metrics.correlation import CLIP_FACTOR
-from tonotope.training.denoiser.network import band_gains, grid_rules
-from tonotope.training.denoiser.recordings import EXCERPT_STEPS, Excerpt
-from tonotope.training.denoiser.settings import DenoiserSettings
-from tonotope.training.networks import Parameters
+from tonotope.training.denoiser.listeners import EXCERPT_STEPS, Aim
+from tonotope.training.denoiser.settings import DescentSettings
 
 # As long as STOI's
 _SEGMENT_STEPS = 48
@@ -25,39 +22,27 @@ _FAINT = 0.03
 _BORDER_DB = 7
 
 
-def loss(
-    settings: DenoiserSettings, parameters: Parameters, batch: Excerpt, states: Array, is_warm_up: bool
-) -> tuple[Array, Array]:
-    """Also gives the network's states after these excerpts."""
-    rules, states = grid_rules(parameters, batch.features.swapaxes(0, 1), states)
-    gains = band_gains(rules, batch.powers.swapaxes(0, 1), batch.grid_overlaps, batch.contrasts.swapaxes(0, 1))
-    return envelope_loss(settings, gains * batch.envelopes.astype(np.float32), batch, is_warm_up), states
-
-
-def envelope_loss(settings: DenoiserSettings, cleaned: Array, batch: Excerpt, is_warm_up: bool) -> Array:
+def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm_up: ArrayLike) -> Array:
     wanted, powers = jnp.asarray(batch.wanted, float), jnp.square(cleaned).mean(2)
-    errors = _loudness(cleaned) - _loudness(wanted)
-    costs = jnp.square(errors) * jnp.where(errors < 0, settings.shortfall_cost, 1)
+    is_speech = batch.is_speech[:, None, None, None] > 0
+    # A tone's faint spill into other bands is stimulated too.
+    faint = jnp.where(is_speech, _FAINT, jnp.clip(batch.base_level[:, None, None, None], _FAINT / 30, _FAINT))
+    errors = 4 * (jnp.sqrt(jnp.sqrt(cleaned + faint)) - jnp.sqrt(jnp.sqrt(wanted + faint)))
+    shortfall_cost = jnp.where(is_speech, settings.shortfall_cost, settings.kept_shortfall_cost)
+    costs = jnp.square(errors) * jnp.where(errors < 0, shortfall_cost, 1)
     level_error = costs.sum(1).mean((1, 2)) / batch.band_count
     strictness = jnp.maximum(batch.quietness, 0.4 * (1 - batch.is_speech))
 
-    if is_warm_up:
-        reference = _third_octaves(jnp.square(wanted).mean(2), batch)
-        weights = _segments(jnp.square(reference).sum(1, keepdims=True) > 0.01).mean((2, 3)) * batch.is_speech[:, None]
-        plain, extended = _correlations(_third_octaves(powers, batch), reference, jnp.ones((1, 1, EXCERPT_STEPS)), 1e-5)
-    else:
-        counted, selected = batch.is_sounding[:, None], _third_octaves(powers * _selected_shares(powers, batch), batch)
-        weights = _segments(counted).mean((2, 3)) * (batch.is_speech * (1 - batch.quietness))[:, None]
-        plain, extended = _correlations(selected, batch.reference, counted, 3e-4)
+    counted = jnp.asarray(batch.is_sounding[:, None])
+    heard = _third_octaves(powers * jnp.where(is_warm_up, 1, _selected_shares(powers, batch)), batch)
+    reference = jnp.where(is_warm_up, _third_octaves(jnp.square(wanted).mean(2), batch), batch.reference)
+    weights = _segments(counted).mean((2, 3)) * (batch.is_speech * (1 - batch.quietness))[:, None]
+    plain, extended = _correlations(heard, reference, counted, jnp.where(is_warm_up, 1e-5, 3e-4))
     mismatch = (weights * (1 - plain + settings.extended_share * (1 - extended))).mean(1)
     return jnp.mean(mismatch + (settings.noisy_weight + settings.quiet_weight * strictness) * level_error)
 
 
-def _loudness(envelopes: Array) -> Array:
-    return 4 * jnp.sqrt(jnp.sqrt(envelopes + _FAINT))
-
-
-def _selected_shares(powers: Array, batch: Excerpt) -> Array:
+def _selected_shares(powers: Array, batch: Aim) -> Array:
     """In about how many of a step's frames each band is stimulated."""
 
     def shares(heights_db: Array) -> Array:
@@ -75,7 +60,7 @@ def _selected_shares(powers: Array, batch: Excerpt) -> Array:
     return shares(levels_db - jnp.maximum(border_db, 20 * jnp.log10(batch.base_level)[:, None, None]))
 
 
-def _third_octaves(powers: Array, batch: Excerpt) -> Array:
+def _third_octaves(powers: Array, batch: Aim) -> Array:
     """(batch, third octaves, steps), smoothed about as by STOI's window."""
     padded = jnp.pad(jnp.einsum("brn,bnt->brt", batch.range_shares, powers), ((0, 0), (0, 0), (1, 1)), mode="edge")
     return jnp.sqrt(0.12 * (padded[..., :-2] + padded[..., 2:]) + 0.76 * padded[..., 1:-1] + 1e-6)
@@ -86,7 +71,7 @@ def _segments(rows: ArrayLike) -> Array:
     return jnp.stack([jnp.asarray(rows)[..., start : start + _SEGMENT_STEPS] for start in _SEGMENT_STARTS], axis=1)
 
 
-def _correlations(cleaned: Array, reference: ArrayLike, counted: ArrayLike, floor: float) -> tuple[Array, Array]:
+def _correlations(cleaned: Array, reference: ArrayLike, counted: ArrayLike, floor: Array) -> tuple[Array, Array]:
     """Of each segment's counted steps, as in STOI and extended STOI. Energies far under `floor` are as good as none."""
     counted = _segments(counted)
     cleaned, reference = _segments(cleaned) * counted, _segments(reference) * counted

@@ -1,0 +1,68 @@
+"""Training the side network of the two-ear denoiser. The one-ear denoiser under it stays as it is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tonotope.audio import Audio
+from tonotope.errors import MapError
+from tonotope.metrics.vstoi import VstoiScorer
+from tonotope.models.model import Model
+from tonotope.models.shipped import find_model
+from tonotope.scenes.scene import render
+from tonotope.stages import Stage, run_whole, sound_pieces
+from tonotope.strategies.level import levelled
+from tonotope.strategies.strategy import Strategy
+from tonotope.strategies.two_ear_denoiser import FAMILY, TwoEarDenoising
+from tonotope.training.denoiser.descent import Network, fit
+from tonotope.training.denoiser.listeners import MOST_BANDS
+from tonotope.training.denoiser.settings import TwoEarSettings
+from tonotope.training.denoiser.side_network import gains, initial_parameters
+from tonotope.training.denoiser.two_ear_recordings import TwoEarRecordings
+from tonotope.training.job import Job
+from tonotope.training.networks import Parameters
+from tonotope.training.run import Scores
+from tonotope.training.settings import ModelName
+
+_WATCHED_SCENES, _PACKET_FRAMES = 16, 4
+
+
+def train(job: Job, _: list[ModelName], settings: TwoEarSettings) -> Iterator[Model]:
+    """The job's map serves only for the learning curve."""
+    denoiser = find_model(settings.denoiser)
+    strategy, recordings = Strategy(job.map, denoiser), TwoEarRecordings(job.corpus, denoiser)
+    if strategy.denoising is None:
+        raise MapError(f"a denoiser is for ace or cis, not {job.map.strategy}")
+    denoisings = [strategy.denoising] * 2
+    scenes = sorted(job.dev_scenes, key=lambda scene: scene.snr_db)[:_WATCHED_SCENES]
+    mixtures = [render(scene, job.corpus.root, ears=2) for scene in scenes]
+    scorers = [[VstoiScorer(ear) for ear in mixture.clean.ears] for mixture in mixtures]
+
+    def scores(stage: Stage | None) -> NDArray[np.float64]:
+        return np.array([_score(strategy, stage, m.noisy, pair) for m, pair in zip(mixtures, scorers, strict=True)])
+
+    def model(parameters: Parameters) -> Model:
+        return job.model(FAMILY, FAMILY, {"size": settings.size, "denoiser": denoiser.hash}, parameters)
+
+    def evaluate(parameters: Parameters) -> Scores:
+        changes = scores(TwoEarDenoising(denoisings, [[], []], _PACKET_FRAMES, model(parameters))) - before
+        worse, better = np.take_along_axis(changes, before.argsort(axis=1), axis=1).mean(axis=0)
+        return {"gain": float(changes.mean()), "worse_ear_gain": float(worse), "better_ear_gain": float(better)}
+
+    before = scores(None)
+    states = np.zeros((MOST_BANDS, settings.batch_size, settings.size), np.float32)
+    network = Network(initial_parameters(settings.size, job.run.rng("weights")), states, gains)
+    yield model(fit(FAMILY, network, recordings, settings, job.run, evaluate))
+
+
+def _score(strategy: Strategy, denoising: Stage | None, noisy: Audio, scorers: list[VstoiScorer]) -> list[float]:
+    """Each ear's VSTOI, with any `denoising` in place of the strategy's own."""
+    samples, level_db = levelled(noisy.samples, strategy.map)
+    stages = [denoising if denoising and stage is strategy.denoising else stage for stage in strategy.stages(level_db)]
+    origin, ears = (
+        strategy.origin(samples.shape[1], level_db),
+        zip(*run_whole(stages, sound_pieces(samples)), strict=True),
+    )
+    patterns = (np.concatenate([block.sent for block in ear]) for ear in ears)
+    return [scorer.score_magnitudes(pattern, origin) for scorer, pattern in zip(scorers, patterns, strict=True)]
