@@ -92,7 +92,7 @@ class VariedMixtures:
         return mix(recoloured(speech, 2.5, rng), recoloured(noise, 4, rng), snr_db)
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
-        speed = rng.uniform(0.88, 1.14) if vary_speed and rng.random() < 0.5 else 1
+        speed = self._speed(0.88, 1.14, 0.5, rng) if vary_speed else 1
         samples = read_cached(self._utterances[rng.integers(len(self._utterances))].path)
         return random_piece(samples, speed, rng)
 
@@ -101,8 +101,11 @@ class VariedMixtures:
             return at_unit_rms(np.sum([self._speech(rng, False) for _ in range(rng.integers(4, 10))], axis=0))
         noise = self._noises[rng.integers(len(self._noises))]
         recording = load_noise(noise.name, self._corpus.root)[noise.start : noise.stop]
-        speed = rng.uniform(0.75, 1.3) if rng.random() < 0.4 else 1
+        speed = self._speed(0.75, 1.3, 0.4, rng)
         return _piece(recording, int(rng.integers(len(recording))), speed)
+
+    def _speed(self, low: float, high: float, share: float, rng: np.random.Generator) -> float:
+        return rng.uniform(low, high) if rng.random() < share else 1
 
     def _response(self, room: str, reverberation_s: float, rng: np.random.Generator) -> Floats:
         """A measured response, with a made-up tail of decaying noise if `reverberation_s` is above 0."""

@@ -71,7 +71,7 @@ class Sounds(VariedMixtures):
 
     def extra(self, kind: str, rng: np.random.Generator) -> Floats:
         recording = read_cached(self.extras[kind][rng.integers(len(self.extras[kind]))])
-        return random_piece(recording, rng.uniform(0.88, 1.14) if rng.random() < 0.4 else 1, rng)
+        return random_piece(recording, self._speed(0.88, 1.14, 0.4, rng), rng)
 
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         is_extra = self.extras["speech"] and rng.random() < 0.45

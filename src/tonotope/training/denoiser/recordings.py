@@ -62,6 +62,10 @@ class Recordings(Sounds):
         (overlaps,) = for_each_excerpt(with_most_bands(grid_overlaps(listener.map), padding=1))
         return [(GridInputs(features.astype(np.float16), powers, contrasts, overlaps), aim)]
 
+    def _speed(self, low: float, high: float, share: float, rng: np.random.Generator) -> float:
+        """Further and more often, since a long run hears each file dozens of times."""
+        return super()._speed(low**1.4, high**1.4, 1.7 * share, rng)
+
     def _speech(self, rng: np.random.Generator, vary_speed: bool = True) -> Floats:
         speech = super()._speech(rng, vary_speed)
         return _starting_late(speech, rng.exponential(0.4), rng) if vary_speed and rng.random() < 0.4 else speech
