@@ -68,6 +68,11 @@ class Audio:
             )
         return cls.adopt(np.stack([left.samples, right.samples]), left.sample_rate)
 
+    @classmethod
+    def of_ears(cls, samples: Floats) -> "Audio":
+        """From 16 kHz samples shaped like `samples` itself."""
+        return cls(samples) if samples.ndim == 1 else cls.from_ears(*samples)
+
     @property
     def ears(self) -> tuple["Audio", ...]:
         """Left and right, or the only one. They share these samples."""

@@ -1,6 +1,6 @@
 """What a benchmark compares. A condition is a chain, and its name is its stages, joined by +.
 
-[enhancer] + [audio codec] + [strategy] + [denoise or a model file] + [pattern codec]
+[enhancer] + [audio codec] + [strategy] + [denoise or a model file] + [linked-agc, ...] + [pattern codec]
 [enhancer] + [audio codec] + a channel vocoder, which makes sound and no pattern
 """
 
@@ -26,6 +26,12 @@ from tonotope.vocoders.channel.settings import ChannelVocoder
 
 UNCODED = "uncoded"
 _CODING_ROLES = ("codec", "audio codec")
+# What each links, and where maxima come from
+_LINKS = {
+    "linked-agc": ("agc", None),
+    "linked-maxima": ("maxima", "louder"),
+    "linked-maxima-sum": ("maxima", "sum"),
+}
 _CHANNEL_VOCODER = re.compile(r"channel-vocoder(?:-(\d+))?(?:-([a-z-]+))?((?::\w+=[^:]*)*)", re.IGNORECASE)
 _PLUGIN_ROLES = {"codec": "codec", "a pattern": "codec", "strategy": "strategy"}
 
@@ -39,6 +45,7 @@ class Recipe:
     folder: Path
     run_id: str
     timings: tuple[tuple[str, Timing], ...] = ()  # of its plug-ins
+    ears: int = 1
 
     @property
     def parts(self) -> list[str]:
@@ -63,6 +70,8 @@ class Condition:
     delay_ms: float | None = 0.0
     # Which of "rate" and "delay" are taken on trust
     declared: tuple[str, ...] = ()
+    # The same chain with what two ears share, if they share anything
+    linked: Chain | None = None
 
     @property
     def name(self) -> str:
@@ -79,7 +88,7 @@ class Condition:
     @property
     def changes_patterns(self) -> bool:
         """From those of the plain strategy"""
-        is_plain = self.uncoded is None and not self.has_plugins and self.chain.strategy.is_plain
+        is_plain = self.uncoded is None and not (self.has_plugins or self.linked) and self.chain.strategy.is_plain
         return not is_plain and self.channel_vocoder is None
 
     @property
@@ -92,7 +101,9 @@ class Condition:
         """What the results depend on, besides the recording. A plug-in's hold for one run only."""
         audio_codec = (self.audio_codec.name, self.audio_codec.library) if self.audio_codec else ()
         plugins = (self.name, self.recipe.run_id) if self.has_plugins else ()
-        return (*self.chain.identity(), *audio_codec, *plugins, str(self.channel_vocoder))
+        linked = (*self.linked.linked, self.linked.maxima_from, *self.linked.weights_hashes()) if self.linked else ()
+        ears = ("two ears", *linked) if self.recipe.ears == 2 else ()
+        return (*self.chain.identity(), *audio_codec, *plugins, str(self.channel_vocoder), *ears)
 
 
 def is_plugin(part: str) -> bool:
@@ -118,6 +129,7 @@ def build_condition(recipe: Recipe) -> Condition:
                 )
         chain = _chain(stages, recipe.map)
         chain.check()
+        linked = _linked(chain, stages, recipe.ears)
     pinned, timings = chain.pinned(), dict(recipe.timings)
     spelled = {"default": pinned.codec, "denoise": pinned.denoise, "cisf": pinned.denoise}
     uncoded_parts = [part for role, part in parts.items() if role not in _CODING_ROLES]
@@ -142,6 +154,7 @@ def build_condition(recipe: Recipe) -> Condition:
         channel_vocoder=vocoder,
         delay_ms=None if None in delays_ms or (vocoder and not vocoder.causal) else sum(filter(None, delays_ms), 0.0),
         declared=tuple(name for name, is_trusted in on_trust.items() if is_trusted),
+        linked=linked,
     )
 
 
@@ -162,6 +175,8 @@ def _parse_stage(part: str, recipe: Recipe) -> tuple[str, Any]:
     if found := _CHANNEL_VOCODER.fullmatch(name):
         settings = {"bands": found[1], "carrier": found[2]} | dict(re.findall(r":(\w+)=([^:]*)", found[3]))
         return "channel vocoder", ChannelVocoder(**{key: value for key, value in settings.items() if value is not None})
+    if name in _LINKS:
+        return f"link of the {_LINKS[name][0]}", name
     if name in ("denoise", wiener.NAME):
         return "denoiser", name == "denoise" or name
     if name in ANALYSES:
@@ -196,6 +211,19 @@ def _chain(stages: dict[str, Any], map: Map) -> Chain:
         coder=codec if isinstance(codec, Coder) else None,
         **plugins,
     )
+
+
+def _linked(chain: Chain, stages: dict[str, Any], ears: int) -> Chain | None:
+    links = dict(_LINKS[name] for role, name in stages.items() if role.startswith("link "))
+    if ears == 2 and isinstance(stages.get("strategy"), OwnStrategy):
+        raise TonotopeError("a plug-in strategy sets its own level, so it cannot take two ears")
+    if not links:
+        return None
+    if ears == 1:
+        raise TonotopeError("only two ears can be linked; add --ears both")
+    keys = {"linked": tuple(sorted(links)), "maxima_from": links.get("maxima") or "louder", "codec": None}
+    (linked := chain.replace(**keys).with_plugins(before=chain.plugins.before)).check()
+    return linked
 
 
 def _before(enhancer: Enhancer | None, codec: AudioCodec | None, audio: Audio) -> tuple[Audio, float | None]:

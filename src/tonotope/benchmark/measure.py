@@ -1,9 +1,10 @@
 """One recording under several conditions: the work that a worker does."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from tonotope.audio import Audio
 from tonotope.benchmark.conditions import UNCODED, Condition, Recipe, build_condition
 from tonotope.benchmark.plugins import users_code
 from tonotope.benchmark.sounds import OtherSound
-from tonotope.errors import TonotopeError
+from tonotope.benchmark.two_ears import Pair, PairScores
+from tonotope.errors import ScoreError, TonotopeError
+from tonotope.metrics.interaural import level_difference_error
 from tonotope.metrics.interface import Panel, Reference, Sums, Trial
 from tonotope.metrics.sound import Sound
 from tonotope.pattern import Pattern
@@ -37,16 +40,19 @@ class Outcome(NamedTuple):
 
 
 def measure(task: Task) -> Outcome:
+    ears = task.recipes[0].ears
     try:
         if isinstance(task.item, OtherSound):
-            return Outcome(_each(task.recipes, _Recording(task.item.audio()).measure_fidelity))
-        scene = RenderedScene(task.item, task.root, keeps_sounds=task.words is not None)
+            audio = task.item.audio()
+            recording = _Recording(Audio.from_ears(audio, audio) if ears == 2 else audio)
+            return Outcome(_each(task.recipes, recording.measure_fidelity))
+        scene = RenderedScene(task.item, task.root, keeps_sounds=task.words is not None, ears=ears)
         measurements = _each(task.recipes, scene.measure)
         if task.words:
-            trials = [(task.item.transcript, Trial(sound)) for sound in scene.sounds]
+            found = task.words.score_all([(task.item.transcript, Trial(sound)) for sound in scene.sounds])
             good = (measurement for measurement in measurements if "error" not in measurement)
-            for measurement, sums in zip(good, task.words.score_all(trials), strict=True):
-                measurement["sums"] |= _stored({task.words.name: sums} if sums else {})
+            for measurement, first in zip(good, range(0, len(found), ears), strict=True):
+                measurement["sums"] |= _stored([{task.words.name: s} for s in found[first : first + ears] if s])
     except TonotopeError as error:
         return Outcome([{"error": str(error)}] * len(task.recipes))
     return Outcome(measurements, task.words.pages if task.words else None)
@@ -57,30 +63,33 @@ class _Recording:
 
     def __init__(self, audio: Audio) -> None:
         self._audio = audio
-        self._uncoded: dict[Recipe, Transmission] = {}
+        self._uncoded: dict[Recipe, list[Transmission]] = {}
 
-    def transmit(self, condition: Condition) -> tuple[Transmission, Pattern | None]:
-        """And the pattern that it would give without its codec, if it has one."""
+    def transmit(self, condition: Condition) -> list[tuple[Transmission, Pattern | None]]:
+        """For each ear, with the pattern that it would give without its codec, if it has one."""
         with users_code("it") if condition.has_plugins else nullcontext():
+            whole = condition.linked or condition.chain
             if condition.uncoded is None:
                 if condition.recipe not in self._uncoded:
-                    self._uncoded[condition.recipe] = condition.chain.transmit(self._audio)
-                return self._uncoded[condition.recipe], None
-            uncoded = self.transmit(condition.uncoded)[0]
+                    self._uncoded[condition.recipe] = whole.transmit_ears(self._audio)
+                return [(transmission, None) for transmission in self._uncoded[condition.recipe]]
+            uncoded = [transmission for transmission, _ in self.transmit(condition.uncoded)]
             if condition.audio_codec:
-                return condition.chain.transmit(self._audio), uncoded.sent
-            return condition.chain.with_plugins(before=None).transmit(uncoded.audio, uncoded.sent), uncoded.sent
+                coded = whole.transmit_ears(self._audio)
+            else:
+                coded = [condition.chain.with_plugins(before=None).transmit(one.audio, one.sent) for one in uncoded]
+            return [(transmission, one.sent) for transmission, one in zip(coded, uncoded, strict=True)]
 
     def measure_fidelity(self, condition: Condition) -> Measurement:
-        """Against the plain strategy, so that what a denoiser does to the sound shows too."""
-        transmission, map = self.transmit(condition)[0], condition.map
+        """Against the plain strategy, so that what a denoiser does to the sound shows too. Of the last ear."""
+        transmission, map = self.transmit(condition)[-1][0], condition.map
         plain = replace(
             condition.recipe, name=UNCODED, map=map.replace(strategy=map.analysis.plain_strategy), timings=()
         )
-        patterns = {"uncoded": self.transmit(build_condition(plain))[0].sent, "coded": transmission.received}
+        patterns = {"uncoded": self.transmit(build_condition(plain))[-1][0].sent, "coded": transmission.received}
         trial = Trial(pattern=patterns["coded"], uncoded=patterns["uncoded"])
         return {
-            "sums": _stored(Panel(Reference()).score(trial, "fidelity")),
+            "sums": _stored([Panel(Reference()).score(trial, "fidelity")]),
             "bitrate_kbps": transmission.bitrate_kbps,
             **{
                 f"{side}_bands": np.count_nonzero(p.magnitudes >= 0) / len(p.magnitudes) for side, p in patterns.items()
@@ -89,24 +98,45 @@ class _Recording:
 
 
 class RenderedScene:
-    def __init__(self, scene: Scene, root: Path, keeps_sounds: bool = False) -> None:
-        clean, noisy = render(scene, root)
-        self._recording, self._panel = _Recording(noisy), Panel(Reference(clean, noisy, scene.transcript))
-        self._keeps_sounds = keeps_sounds
-        # Of each condition measured, for the recogniser to take as one batch
+    def __init__(self, scene: Scene, root: Path, keeps_sounds: bool = False, ears: int = 1) -> None:
+        self._clean, noisy = render(scene, root, ears=ears)
+        self._recording, self._keeps_sounds = _Recording(noisy), keeps_sounds
+        self._panels = [
+            Panel(Reference(*pair, scene.transcript)) for pair in zip(self._clean.ears, noisy.ears, strict=True)
+        ]
+        # Of each condition measured and each ear, for the recogniser to take as one batch
         self.sounds: list[Sound] = []
 
     def measure(self, condition: Condition) -> Measurement:
-        transmission, uncoded = self._recording.transmit(condition)
-        strategy = condition.chain.strategy if uncoded is None and not condition.has_plugins else None
-        if condition.channel_vocoder:
-            trial = Trial(Sound.heard(condition.channel_vocoder.process(transmission.audio)))
-        else:
-            trial = Trial(Sound.vocoded(transmission.received), transmission.received, uncoded, strategy)
-        measurement = {"sums": _stored(self._panel.score(trial)), "bitrate_kbps": transmission.bitrate_kbps}
-        if self._keeps_sounds and trial.sound:
-            self.sounds.append(trial.sound)
-        return measurement
+        """Two ears' sums are pooled, and the bit rate is their mean."""
+        sent = self._recording.transmit(condition)
+        trials = _trials(condition, sent)
+        by_ear = [panel.score(trial) for panel, trial in zip(self._panels, trials, strict=True)]
+        sounds = [trial.sound for trial in trials if trial.sound]
+        if len(by_ear) == 2:
+            vstois = [sums["vstoi"].measures()["vstoi"] or 0.0 for sums in by_ear]
+            by_ear.append({Pair.name: PairScores.of(vstois, self._level_error_db(condition, sounds))})
+        rates = [rate for transmission, _ in sent if (rate := transmission.bitrate_kbps) is not None]
+        self.sounds += sounds * self._keeps_sounds
+        return {"sums": _stored(by_ear), "bitrate_kbps": fmean(rates) if rates else None}
+
+    def _level_error_db(self, condition: Condition, sounds: list[Sound]) -> float | None:
+        edges_hz = None if condition.channel_vocoder else condition.map.edges_hz
+        try:
+            return level_difference_error(self._clean, sounds, edges_hz).mean_size_db
+        except ScoreError:
+            return None
+
+
+def _trials(condition: Condition, sent: list[tuple[Transmission, Pattern | None]]) -> list[Trial]:
+    if condition.channel_vocoder:
+        ears = [transmission.audio for transmission, _ in sent]
+        heard = condition.channel_vocoder.process(Audio.from_ears(*ears) if len(ears) == 2 else ears[0])
+        return [Trial(Sound.heard(ear)) for ear in heard.ears]
+    # A metric that looks inside the strategy would level each ear by itself.
+    is_bare = len(sent) == 1 and condition.uncoded is None and not condition.has_plugins
+    strategy = condition.chain.strategy if is_bare else None
+    return [Trial(Sound.vocoded(one.received), one.received, uncoded, strategy) for one, uncoded in sent]
 
 
 def _each(recipes: Iterable[Recipe], work: Callable[[Condition], Measurement]) -> list[Measurement]:
@@ -119,5 +149,13 @@ def _each(recipes: Iterable[Recipe], work: Callable[[Condition], Measurement]) -
     return measurements
 
 
-def _stored(sums_by_metric: dict[str, Sums]) -> dict[str, dict[str, Any]]:
-    return {name: vars(sums) for name, sums in sums_by_metric.items()}
+def _stored(parts: Iterable[Mapping[str, Sums]]) -> dict[str, dict[str, Any]]:
+    pooled: dict[str, Sums] = {}
+    for part in parts:
+        pool(pooled, part)
+    return {name: vars(sums) for name, sums in pooled.items()}
+
+
+def pool(pooled: dict[str, Sums], sums: Mapping[str, Sums]) -> None:
+    for name, found in sums.items():
+        pooled[name] = pooled[name] + found if name in pooled else found

@@ -33,10 +33,12 @@ class Plan:
     unsuited: list[str]
 
 
-def plan_conditions(names: Sequence[str], maps: Mapping[str, Map], cluster: Cluster | None = None) -> list[Plan]:
+def plan_conditions(
+    names: Sequence[str], maps: Mapping[str, Map], cluster: Cluster | None = None, ears: int = 1
+) -> list[Plan]:
     """Leaves out what does not suit a map. What is named, and not only in a group, must suit one of them."""
     named, folder, run_id = _expand(names or ["all"]), Path.cwd(), secrets.token_hex(8)
-    recipes = {label: [Recipe(name, map, folder, run_id) for name in named] for label, map in maps.items()}
+    recipes = {label: [Recipe(name, map, folder, run_id, ears=ears) for name in named] for label, map in maps.items()}
     timings = _probe_all([recipe for row in recipes.values() for recipe in row], cluster or Cluster(1))
     plans, refusals = [], {}
     for label, row in recipes.items():

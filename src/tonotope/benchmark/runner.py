@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from tonotope.benchmark.conditions import UNCODED, Condition
 from tonotope.benchmark.ledger import Item, Ledger
+from tonotope.benchmark.measure import pool
 from tonotope.benchmark.plan import Plan
 from tonotope.benchmark.sounds import OtherSound
+from tonotope.benchmark.two_ears import Pair
 from tonotope.errors import CorpusError
 from tonotope.metrics.interface import Metric, Sums, standard_metrics
 from tonotope.recogniser.judge import Recogniser
@@ -50,6 +52,8 @@ class Benchmark:
         """Measures whatever the ledger lacks."""
         self.scenes, self.sounds, self.recogniser, self._ledger = scenes, sounds, recogniser, ledger
         extra: list[Metric[Any]] = [WordsMetric(recogniser)] if recogniser else []
+        self.has_two_ears = any(plan.conditions[0].recipe.ears == 2 for plan in plans)
+        extra += [Pair()] * self.has_two_ears
         self.metrics = sorted([*standard_metrics(), *extra], key=lambda metric: metric.rank)
         self.measures = {measure.name: measure for metric in self.metrics for measure in metric.measures}
         self.results = [Results(plan, scenes) for plan in plans]
@@ -90,7 +94,7 @@ class Benchmark:
             results.scores[condition.name] = scores
             for index, scene in enumerate(self.scenes):
                 figures, sums = self._read(scene, condition)
-                _pool(results.sums[condition.name], sums)
+                pool(results.sums[condition.name], sums)
                 for name, values in scores.items():
                     values[index] = np.nan if figures.get(name) is None else figures[name]
 
@@ -98,7 +102,7 @@ class Benchmark:
         for condition in (c for c in results.plan.conditions if c.changes_patterns and not c.missing):
             for sound in self.sounds:
                 figures, sums = self._read(sound, condition)
-                _pool(results.sound_sums[condition.name].setdefault(sound.group, {}), sums)
+                pool(results.sound_sums[condition.name].setdefault(sound.group, {}), sums)
                 place = {"group": sound.group, "sound": sound.name, "condition": condition.name}
                 results.sound_rows.append(place | {"map": results.plan.map_name} | figures)
 
@@ -123,8 +127,3 @@ def timing_of(condition: Condition) -> Row:
         "rate_and_delay": "declared" if condition.declared else "measured",
         "declared": " and ".join(condition.declared),
     }
-
-
-def _pool(pooled: dict[str, Sums], sums: dict[str, Sums]) -> None:
-    for name, found in sums.items():
-        pooled[name] = pooled[name] + found if name in pooled else found

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from tonotope.cli.judging import WordsOptions, require_transcripts
-from tonotope.cli.options import AsJson, Output, Overwrite, Scheduler, Seed, Workers
+from tonotope.cli.options import AsJson, EarCount, Ears, Output, Overwrite, Scheduler, Seed, Workers
 from tonotope.cli.printing import print_json, print_table, say
 from tonotope.cli.scenes import CorpusOptions, Count, SceneList
 from tonotope.errors import TonotopeError, naming
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _PRINTED = (
     "condition", "map", "bitrate_kbps", "delay_ms", "declared", "median_vstoi", "delta", "delta_low", "delta_high",
-    "words_right", "surprisal", "overlap", "pitch_cue", "level_error_db", "worst_rise",
+    "better_ear_vstoi", "ild_error_db", "words_right", "surprisal", "overlap", "pitch_cue",
+    "level_error_db", "worst_rise",
 )  # fmt: skip
 
 
@@ -33,7 +34,8 @@ def benchmark(
         Option(
             metavar="NAME,...",
             help="Groups (paper, codecs, audio, strategies, all), codecs, strategies, model files or module:object. "
-            "Join stages with +, as in denoise+default. May be repeated. By default, all that suit the map.",
+            "Join stages with +, as in denoise+default or, with two ears, linked-agc+linked-maxima. "
+            "May be repeated. By default, all that suit the map.",
         ),
     ] = None,
     maps: Annotated[
@@ -43,6 +45,7 @@ def benchmark(
     sounds: Annotated[
         list[Path] | None, Option(metavar="DIR", help="Music, alerts or other sounds, for fidelity. May be repeated.")
     ] = None,
+    ears: EarCount = Ears.ONE,
     count: Count = 192,
     seed: Seed = 0,
     workers: Workers = None,
@@ -68,7 +71,7 @@ def benchmark(
             scenes = _for_words(scenes, root, words.transcripts)
             recogniser.check()
         with Cluster(workers, scheduler) as cluster:
-            plans = plan_conditions(_split(conditions or []), loaded_maps, cluster)
+            plans = plan_conditions(_split(conditions or []), loaded_maps, cluster, 1 + (ears is Ears.BOTH))
             with open_ledger(root, output / "cache.sqlite", cluster) as ledger:
                 measured = Benchmark(ledger, plans, scenes, others, recogniser)
                 summary = write_report(measured, output)
@@ -88,8 +91,8 @@ def _split(entries: list[str]) -> list[str]:
 
 
 def _load_maps(entries: list[str]) -> dict[str, "Map"]:
-    """By their files' names, or by their paths where two have the same name."""
-    from tonotope.maps.loading import load_map, preset_names
+    """By their files' names, or by their paths where two have the same name. Each ear of a file is a map of its own."""
+    from tonotope.maps.loading import load_ear_maps, preset_names
     from tonotope.plumbing.files import find_files
 
     sources: dict[str, None] = {}
@@ -97,14 +100,19 @@ def _load_maps(entries: list[str]) -> dict[str, "Map"]:
         if entry.lower() in preset_names():
             sources[entry.lower()] = None
         else:
-            files = find_files(Path(entry), {".toml"}) if Path(entry).is_dir() else [Path(entry)]
+            files = find_files(Path(entry), {".toml", ".m"}) if Path(entry).is_dir() else [Path(entry)]
             if not files:
-                raise TonotopeError(f"{entry}: no .toml files in it")
+                raise TonotopeError(f"{entry}: no .toml or .m files in it")
             sources |= dict.fromkeys(map(str, files))
     if not sources:
         raise TonotopeError("--map names no map")
     stems = [Path(source).stem for source in sources]
-    return {stem if stems.count(stem) == 1 else s: load_map(s) for stem, s in zip(stems, sources, strict=True)}
+    names = {source: stem if stems.count(stem) == 1 else source for stem, source in zip(stems, sources, strict=True)}
+    return {
+        name + f"#{ear}" * bool(ear): map
+        for source, name in names.items()
+        for ear, map in load_ear_maps(source).items()
+    }
 
 
 def _for_words(scenes: list["Scene"], root: Path, table: Path | None) -> list["Scene"]:

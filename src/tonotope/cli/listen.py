@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from tonotope.cli.options import AsJson, Overwrite
+from tonotope.cli.options import AsJson, EarCount, Ears, Overwrite
 from tonotope.cli.printing import print_json, print_table, say
 from tonotope.errors import TonotopeError
 from tonotope.plumbing.outputs import Outputs
@@ -44,12 +44,13 @@ def init(
     ] = None,
     noise: Annotated[Path | None, Option(metavar="FILE", help="Your own noise.")] = None,
     language: Annotated[str, Option(metavar="CODE", help="en or es. Any other gets a file to translate.")] = "en",
+    ears: EarCount = Ears.ONE,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a commented experiment that works at once, by default on synthetic sounds."""
     from tonotope.listening.starter import start_experiment
 
-    experiment = start_experiment(folder, short, recordings or (), noise, overwrite, test.value, language)
+    experiment = start_experiment(folder, short, recordings or (), noise, overwrite, test.value, language, ears.value)
     is_synthetic = experiment.kind.files and not recordings
     say(
         f"wrote {folder / 'experiment.toml'}"

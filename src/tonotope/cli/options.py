@@ -15,7 +15,6 @@ from typer import Argument, Option
 
 from tonotope.cli.printing import say
 from tonotope.errors import TonotopeError
-from tonotope.plumbing.ears import EAR_NAMES
 from tonotope.plumbing.settings import Settings
 from tonotope.vocoders.settings import Acoustic
 
@@ -110,12 +109,10 @@ class AudioOptions:
         return chain
 
     def _two_ear_keys(self, acoustic: Acoustic) -> dict[str, Any]:
-        if getattr(self, f"map_{acoustic.acoustic_ear}", None):
-            raise TonotopeError(f"the {acoustic.acoustic_ear} ear is acoustic, so it takes no map")
-        maps = {f"map_{ear}": self.load_map(ear) for ear in EAR_NAMES if ear != acoustic.acoustic_ear}
-        first, *_ = distinct = set(maps.values())
+        from tonotope.pipeline.two_ears import map_keys
+
         keys = {key: value for key in ("linked", "maxima_from") if (value := getattr(self, key)) is not None}
-        return keys | (maps if len(distinct) > 1 else {"map": first})
+        return keys | map_keys({"left": self.map_left, "right": self.map_right}, self.load_map, acoustic)
 
     def refuse(self, why: str, *allowed: str) -> None:
         for field in fields(self):

@@ -8,13 +8,16 @@ from tonotope.codecs.link import Link
 from tonotope.listening.trials import QUIET, Trial
 from tonotope.maps import StrategyName
 from tonotope.models.shipped import DEFAULTS_BY_VERSION
+from tonotope.pipeline.two_ears import Linked
 from tonotope.plumbing.settings import AnyCase, Settings
+from tonotope.strategies.linking import MaximaSource
 from tonotope.vocoders.channel.settings import ChannelVocoder
-from tonotope.vocoders.settings import Vocoder
+from tonotope.vocoders.settings import Acoustic, Vocoder
 
 FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
 # The keys of a condition that say nothing of its processing
 _PRESENTATION_KEYS = {"name", "snrs_db", "start"}
+_TWO_EAR_KEYS = {"map_left", "map_right", "linked", "maxima_from", "acoustic_ear", "residual_ear"}
 
 
 def _as_text(value: Any) -> Any:
@@ -54,6 +57,10 @@ class _Processing(Settings):
     denoise: bool | str = False
     denoise_limit_db: float | None = None
     codec: str | None = None
+    map_left: str | None = None
+    map_right: str | None = None
+    linked: Linked = ()
+    maxima_from: Annotated[MaximaSource, AnyCase] = "louder"
     snrs_db: Snrs | None = None
     start: float | None = None
 
@@ -73,8 +80,9 @@ class _Processing(Settings):
 if TYPE_CHECKING:
     ConditionKeys = _Processing
 else:
-    # One of [[conditions]]. The link's and the vocoder's keys are declared with their types.
-    _keys = {key: (field.annotation, field) for kind in (Link, Vocoder) for key, field in kind.flat_fields().items()}
+    # One of [[conditions]]. The keys of these settings are declared with their types.
+    _kinds = (Link, Vocoder, Acoustic)
+    _keys = {key: (field.annotation, field) for kind in _kinds for key, field in kind.flat_fields().items()}
     ConditionKeys = create_model("ConditionKeys", __base__=_Processing, **_keys)
 
 
@@ -88,8 +96,13 @@ class Design(Settings):
     language: Annotated[str, AnyCase] = Field("en", pattern=r"^[a-z]{2,3}(-[a-z0-9]{2,8})*$")
     wording: str | None = None
     seed: int = Field(0, ge=0)
+    ears: Annotated[Literal["one", "both"], AnyCase] = "one"
     blocks: tuple[Block, ...] = Field(min_length=1, max_length=50)
     conditions: tuple[ConditionKeys, ...] = Field(min_length=1, max_length=100)
+
+    @property
+    def ear_count(self) -> int:
+        return 1 + (self.ears == "both")
 
     @property
     def is_adaptive(self) -> bool:
@@ -114,6 +127,9 @@ class Design(Settings):
     def _check_conditions(self) -> Self:
         _distinct(tuple(block.name for block in self.blocks))
         _distinct(tuple(condition.name for condition in self.conditions))
+        for condition in self.conditions if self.ears == "one" else ():
+            for key in _TWO_EAR_KEYS & set(condition.processing):
+                raise ValueError(f'the condition {condition.name!r} has {key}, which needs ears = "both" at the top')
         unused = "snrs_db" if self.is_adaptive else "start"
         if named := [condition.name for condition in self.conditions if getattr(condition, unused) is not None]:
             why = "adapts" if self.is_adaptive else "does not adapt"

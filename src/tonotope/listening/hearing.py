@@ -47,8 +47,9 @@ def excitation_db(sound: Floats, frame_samples: int) -> Picture:
 
 
 def _powers(sound: Floats, frame_samples: int) -> Picture:
-    frames = sliding_window_view(sound, frame_samples)[::HOP_SAMPLES]
-    return np.abs(np.fft.rfft(frames * np.hanning(frame_samples))) ** 2
+    """Two ears' powers add."""
+    frames = sliding_window_view(np.atleast_2d(sound), frame_samples, axis=1)[:, ::HOP_SAMPLES]
+    return np.asarray((np.abs(np.fft.rfft(frames * np.hanning(frame_samples))) ** 2).sum(axis=0))
 
 
 @functools.cache

@@ -9,11 +9,14 @@ from tonotope.audio import SAMPLE_RATE_HZ, Audio, Floats
 from tonotope.codecs.link import Link
 from tonotope.errors import AudioError, naming
 from tonotope.listening.design import ConditionKeys
+from tonotope.listening.speech import for_ears
 from tonotope.maps import Map, load_map
+from tonotope.maps.loading import file_and_ear
 from tonotope.pipeline.chain import Chain
+from tonotope.pipeline.two_ears import map_keys
 from tonotope.scenes.scene import rms
 from tonotope.strategies.level import FULL_SCALE_SINE_DB_SPL
-from tonotope.vocoders.settings import Vocoder
+from tonotope.vocoders.settings import Acoustic, Vocoder
 
 _FADE_SAMPLES = 320
 # Stored fingerprints hold a map's changed keys in this order, and any others after them.
@@ -26,58 +29,69 @@ _KEY_ORDER = (
 
 
 class Processor:
-    def __init__(self, condition: ConditionKeys, folder: Path, format_version: int) -> None:
-        self._vocoder, self._chain = condition.channel_vocoder, None
-        # What the sound depends on that the experiment file only names: a map and weights
+    def __init__(self, condition: ConditionKeys, folder: Path, format_version: int, ears: int = 1) -> None:
+        self._vocoder, self._chain, self._ears = condition.channel_vocoder, None, ears
+        # What the sound depends on that the experiment file only names: maps and weights
         self.outside_parts: list[str] | None = None
         self._own_level: str | float = "none"
         with naming(f"the condition {condition.name!r}"):
             if self._vocoder:
                 self._vocoder.check_rate(SAMPLE_RATE_HZ)
             elif not condition.unprocessed:
-                map = load_map(condition.map and _located(condition.map, folder), condition.strategy)
-                map_text = _map_text(map)
-                if format_version == 1:
+                chain = _chain(condition, folder, format_version, ears)
+                maps = chain.maps_in_use(ears)
+                if format_version == 1 and ears == 1:
                     # Its listeners have heard sounds levelled by their plain peak or RMS, clicks and all.
-                    map, self._own_level = map.replace(level="none"), map.front_end.level
-                self._chain = _chain(condition, map, folder, format_version)
-                self._chain.check()
-                self.outside_parts = [map_text, *self._chain.weights_hashes()]
+                    chain, self._own_level = chain.replace(map=chain.map.replace(level="none")), maps[0].front_end.level
+                chain.check()
+                self._chain, self.outside_parts = chain, [*map(_map_text, maps), *chain.weights_hashes()]
 
     def process(self, samples: Floats, rng: np.random.Generator) -> Floats:
-        """From a peak of 1 to an RMS of 1. `rng` seeds lost packets and carrier noise."""
-        samples, seed = samples / np.abs(samples).max(), int(rng.integers(1 << 31))
+        """From a peak of 1 to an RMS of 1, over all ears. `rng` seeds lost packets and carrier noise."""
+        samples, seed = for_ears(samples / np.abs(samples).max(), self._ears), int(rng.integers(1 << 31))
         if not isinstance(self._own_level, str):
             samples *= 10 ** ((self._own_level - FULL_SCALE_SINE_DB_SPL) / 20) / (2**0.5 * rms(samples))
         if self._chain:
-            samples = self._chain.reseeded(seed).process(Audio(samples), limit=False).samples
+            samples = self._chain.reseeded(seed).process(Audio.of_ears(samples), limit=False).samples
         elif self._vocoder:
-            samples = self._vocoder.replace(seed=self._vocoder.seed + seed).process(Audio(samples)).samples
+            samples = self._vocoder.replace(seed=self._vocoder.seed + seed).process(Audio.of_ears(samples)).samples
         return faded_to_unit_rms(samples)
 
 
 def faded_to_unit_rms(samples: Floats) -> Floats:
-    distances = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1])
-    faded = (samples * np.minimum(distances / _FADE_SAMPLES, 1)).astype(np.float32)
+    places = np.arange(samples.shape[-1])
+    faded = (samples * np.minimum(np.minimum(places, places[::-1]) / _FADE_SAMPLES, 1)).astype(np.float32)
     if not faded.any():
         raise AudioError("nothing is stimulated, so there is no sound; check the map's level")
     return faded / np.float32(rms(faded))
 
 
-def _chain(condition: ConditionKeys, map: Map, folder: Path, format_version: int) -> Chain:
+def _chain(condition: ConditionKeys, folder: Path, format_version: int, ears: int) -> Chain:
+    acoustic, own_sources = (
+        Acoustic.from_flat(dict(condition)),
+        {"left": condition.map_left, "right": condition.map_right},
+    )
+
+    def load(ear: str | None) -> Map:
+        source = own_sources.get(ear or "") or condition.map
+        return load_map(source and _located(source, folder), condition.strategy, ear)
+
     return Chain(
-        map=map,
+        **(map_keys(own_sources, load, acoustic) if ears == 2 else {"map": load(None)}),
         denoise=_located(condition.denoise, folder) if isinstance(condition.denoise, str) else condition.denoise,
         denoise_limit_db=condition.denoise_limit_db,
         codec=condition.codec and _located(condition.codec, folder),
         link=Link.from_flat(dict(condition)),
         vocoder=Vocoder.from_flat(dict(condition)),
+        linked=condition.linked,
+        maxima_from=condition.maxima_from,
+        acoustic=acoustic,
         format_version=format_version,
     )
 
 
 def _located(source: str, folder: Path) -> str:
-    return str(folder / source) if (folder / source).is_file() else source
+    return str(folder / source) if file_and_ear(folder / source)[0].is_file() else source
 
 
 def _map_text(map: Map) -> str:

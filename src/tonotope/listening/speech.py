@@ -1,15 +1,15 @@
-"""Recorded speech in noise."""
+"""Recorded speech in noise. For two ears, samples have the ears on a first axis, and levels are over both."""
 
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.signal
 from numpy.typing import NDArray
 
-from tonotope.audio import SAMPLE_RATE_HZ, Floats, audio_length, read_audio
+from tonotope.audio import SAMPLE_RATE_HZ, Floats, audio_length, read_audio, read_ears
 from tonotope.errors import AudioError, TonotopeError, naming
 from tonotope.listening.design import Noise
 from tonotope.listening.trials import QUIET
@@ -34,19 +34,22 @@ class Speech(NamedTuple):
     @classmethod
     def of(cls, samples: Floats) -> "Speech":
         """Active samples are those in 10 ms frames within 30 dB of the loudest."""
-        energies = np.add.reduceat(np.square(samples), np.arange(0, len(samples), _ACTIVE_FRAME_SAMPLES))
+        powers = np.square(np.atleast_2d(samples)).sum(axis=0)
+        energies = np.add.reduceat(powers, np.arange(0, len(powers), _ACTIVE_FRAME_SAMPLES))
         is_active = energies > energies.max() * 10 ** (-_ACTIVE_RANGE_DB / 10)
-        active = np.repeat(is_active, _ACTIVE_FRAME_SAMPLES)[: len(samples)]
-        return cls(samples, active, rms(samples[active]))
+        active = np.repeat(is_active, _ACTIVE_FRAME_SAMPLES)[: len(powers)]
+        return cls(samples, active, rms(samples[..., active]))
 
 
 class SpeechInNoise:
     """One block's recordings and its noise. Unless `level_each`, the SNR refers to the recordings' mean level."""
 
-    def __init__(self, paths: Sequence[Path], noise: Noise, folder: Path, limit_s: float, level_each: bool = True):
+    def __init__(
+        self, paths: Sequence[Path], noise: Noise, folder: Path, limit_s: float, level_each: bool = True, ears: int = 1
+    ):
         self._noise, self._folder, self._level_each = noise, folder, level_each
         self._measured = paths[:: -(-len(paths) // _MOST_MEASURED)]
-        self._read = functools.lru_cache(maxsize=256)(_read)
+        self._ears, self._read = ears, functools.lru_cache(maxsize=256)(functools.partial(_read, ears=ears))
         self.lead_in_samples = round(noise.lead_in_s * SAMPLE_RATE_HZ)
         self.margin_samples = round((noise.lead_in_s + _TAIL_S) * SAMPLE_RATE_HZ)
         self.lengths = {path: audio_length(path) for path in paths}
@@ -63,16 +66,17 @@ class SpeechInNoise:
     def mixture(self, speech: Speech, snr_db: float | str, room_samples: int, rng: np.random.Generator) -> Floats:
         """The lead-in, `room_samples` for the speech, and a short tail. The SNR holds over the active samples."""
         length = room_samples + self.margin_samples
-        place = slice(self.lead_in_samples, self.lead_in_samples + len(speech.samples))
-        mixed = np.zeros(length, np.float32)
+        place = slice(self.lead_in_samples, self.lead_in_samples + len(speech.active))
+        mixed = for_ears(np.zeros(length, np.float32), self._ears)
         if snr_db != QUIET:
-            starts = (int(rng.integers(max(1, len(self.masker) - length))) for _ in range(_NOISE_DRAWS))
-            pieces = (noise_piece(self.masker, start, length) for start in starts)
-            noise = next((piece for piece in pieces if piece[place][speech.active].any()), None)
+            starts = (int(rng.integers(max(1, self.masker.shape[-1] - length))) for _ in range(_NOISE_DRAWS))
+            pieces = (for_ears(noise_piece(self.masker, start, length), self._ears) for start in starts)
+            noise = next((piece for piece in pieces if piece[..., place][..., speech.active].any()), None)
             if noise is None:
                 raise AudioError(f"{self._noise.file} is mostly silent, so no SNR can be set")
-            mixed = noise * np.float32(speech.level / rms(noise[place][speech.active]) * 10 ** (-float(snr_db) / 20))
-        mixed[place] += speech.samples
+            noise_level = rms(noise[..., place][..., speech.active])
+            mixed = noise * np.float32(speech.level / noise_level * 10 ** (-float(snr_db) / 20))
+        mixed[..., place] += speech.samples
         return mixed
 
     @functools.cached_property
@@ -82,10 +86,12 @@ class SpeechInNoise:
     @functools.cached_property
     def masker(self) -> Floats:
         if (name := self._noise.file or "").lower() != SPEECH_SHAPED:
-            return load_noise(name, self._folder)
+            return load_noise(name, self._folder, keeps_ears=self._ears == 2)
         speeches = [self.speech(path) for path in self._measured]
-        joined = np.concatenate([*(s.samples / s.level for s in speeches), np.zeros(_SPECTRUM_SAMPLES, np.float32)])
-        frequencies, powers = scipy.signal.welch(joined, nperseg=_SPECTRUM_SAMPLES)
+        silence = for_ears(np.zeros(_SPECTRUM_SAMPLES, np.float32), self._ears)
+        joined = np.hstack([*(speech.samples / speech.level for speech in speeches), silence])
+        frequencies, by_ear = scipy.signal.welch(np.atleast_2d(joined), nperseg=_SPECTRUM_SAMPLES)
+        powers = by_ear.mean(axis=0)
         magnitudes = np.sqrt(np.interp(np.fft.rfftfreq(_SHAPED_SAMPLES), frequencies, powers))
         phases = np.exp(2j * np.pi * np.random.default_rng(0).random(len(magnitudes)))
         return np.fft.irfft(magnitudes * phases).astype(np.float32)
@@ -99,9 +105,21 @@ def noise_files(noise: Noise, folder: Path) -> list[Path]:
     return [folder / noise.file]
 
 
-def _read(path: Path) -> Speech:
+def padded(values: NDArray[Any], length: int) -> NDArray[Any]:
+    """Cut, or filled with zeros, along the last axis."""
+    result = np.zeros((*values.shape[:-1], length), values.dtype)
+    result[..., : values.shape[-1]] = values[..., :length]
+    return result
+
+
+def for_ears(samples: Floats, ears: int) -> Floats:
+    """Two ears hear a mono sound alike."""
+    return np.stack([samples, samples]) if samples.ndim < ears else samples
+
+
+def _read(path: Path, ears: int) -> Speech:
     with naming(path):
-        samples = read_audio(path).samples
+        samples = for_ears((read_ears(path, may_be_mono=True) if ears == 2 else read_audio(path)).samples, ears)
         if not samples.any():
             raise AudioError("the recording is silent")
         return Speech.of(samples)

@@ -34,6 +34,7 @@ def start_experiment(
     overwrite: bool = False,
     test: str = "closed-set",
     language: str = "en",
+    ears: str = "one",
 ) -> Experiment:
     """A usual design for the kind of test, on synthetic sounds or with a block for each folder of `recordings`."""
     design_path, language = folder / EXPERIMENT_FILE, language.strip().lower()
@@ -55,7 +56,7 @@ def start_experiment(
         keys, files = _speech_keys(test, language, short, recordings, noise)
     if not shipped_wording(language):
         files[_WORDING_FILE] = ENGLISH_FILE.read_bytes()
-    keys |= {"format_version": FORMAT_VERSION, "test": test, "language": language, "short": short}
+    keys |= {"format_version": FORMAT_VERSION, "test": test, "language": language, "short": short, "ears": ears}
     keys["trials"] = _SHORT_TRIALS if short else _SENTENCE_TRIALS if test == "sentences" else SnrTrack().trials
     keys |= {"wording": _WORDING_FILE if _WORDING_FILE in files else None, "cut_trials": None}
     keys["title"] = synthetic.translated(keys["title"], language)

@@ -109,7 +109,7 @@ def prepare(experiment: Experiment, code: str, trials: Sequence[Trial], overwrit
 
 def _at_level(sound: Floats) -> Sound:
     level = min(_RMS, _HIGHEST_PEAK / float(np.abs(sound).max()))
-    return Sound(wav_bytes(Audio(level * sound)), round(20 * math.log10(_RMS / level), 2))
+    return Sound(wav_bytes(Audio.of_ears(level * sound)), round(20 * math.log10(_RMS / level), 2))
 
 
 def _volume_check() -> Floats:
@@ -141,5 +141,5 @@ def _write_sounds(experiment: Experiment, code: str, trials: Iterable[Trial], le
         sound = experiment.kind.sound(code, trial)
         crest = max(crest, peak := float(np.abs(sound).max()))
         if peak * level < 1:
-            write_audio(folder / name, Audio(level * sound))
+            write_audio(folder / name, Audio.of_ears(level * sound))
     return crest

@@ -46,7 +46,7 @@ def load_ear_maps(source: PathLike) -> dict[str, Map]:
 def read_keys(source: PathLike, ear: str | None = None) -> dict[str, Any]:
     """Only the keys that a preset or a file states itself."""
     sides, is_cci = _read_sides(source)
-    if ear is not None and "" not in sides and not _file_and_ear(source)[1]:
+    if ear is not None and "" not in sides and not file_and_ear(source)[1]:
         sides = _only(sides, ear.lower())
     found = [cci_keys(side, keys) if is_cci else keys for side, keys in sides.items()]
     if found[0] != found[-1]:
@@ -59,7 +59,7 @@ def _read_sides(source: PathLike) -> tuple[dict[str, dict[str, Any]], bool]:
     """The keys by ear, or under "" if they are for any, and whether they are CCi-MOBILE's."""
     if _is_preset(source):
         return {"": preset_keys(str(source).lower())}, False
-    path, ear = _file_and_ear(source)
+    path, ear = file_and_ear(source)
     if not path.exists():
         raise MapError(f"neither a file nor a preset ({', '.join(preset_names())})")
     # MATLAB saves in the system's encoding, which only names and comments would show.
@@ -85,7 +85,7 @@ def _toml_sides(keys: dict[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _file_and_ear(source: PathLike) -> tuple[Path, str]:
+def file_and_ear(source: PathLike) -> tuple[Path, str]:
     path = Path(source)
     found = re.fullmatch(r"(.+?) *# *(left|right)", path.name, re.IGNORECASE)
     return (path.with_name(found[1]), found[2].lower()) if found and not path.exists() else (path, "")

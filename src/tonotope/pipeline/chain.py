@@ -110,6 +110,10 @@ class Chain(Settings):
         printer.text(str(self))
 
     @property
+    def plugins(self) -> Plugins:
+        return self._plugins
+
+    @property
     def needs_two_ears(self) -> bool:
         return bool(self.map_left or self.map_right or self.linked or self.acoustic.needs_two_ears)
 
@@ -245,6 +249,17 @@ class Chain(Settings):
             words.append(block.bits)
         stream = codec.pack(np.concatenate(words), sent.origin)
         return Transmission(audio, sent, received.finish(), sum(map(len, words)), stream)
+
+    def transmit_ears(self, audio: Audio) -> list[Transmission]:
+        """`transmit` for each ear that has an implant, at one level. A plug-in takes each ear by itself."""
+        if len(audio.ears) == 1:
+            return [self.transmit(audio)]
+        if self._plugins.strategy:
+            raise TonotopeError("a plug-in strategy sets its own level, so it cannot take two ears")
+        ears, bit_counts = zip(*map(self._plugins.before or (lambda ear: (ear, None)), audio.ears), strict=True)
+        parts = zip(self.sides(), ears, self.stimulate(Audio.from_ears(*ears)), bit_counts, strict=True)
+        sent = [(s.with_plugins(coder=self._plugins.coder).transmit(ear, p), bits) for s, ear, p, bits in parts if s]
+        return [one if one.bit_count else replace(one, bit_count=bits) for one, bits in sent]
 
     def listen(self, transmission: Transmission, coded: bool = True, limit: bool = True) -> Audio:
         """The received pattern as sound, or the sent one if not `coded`."""

@@ -1,10 +1,11 @@
 """The part of a chain's wiring in which two ears have their own maps, and meet where they are linked."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from tonotope.audio import EAR_NAMES
 from tonotope.errors import MapError, TonotopeError
 from tonotope.maps import Map
 from tonotope.stages import SideBySide, Stage
@@ -13,6 +14,7 @@ from tonotope.strategies.linking import LinkedAgc, LinkedSelection, MaximaSource
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.stimulation import LoudnessStage, SelectionStage
 from tonotope.strategies.strategy import Strategy
+from tonotope.vocoders.settings import Acoustic
 
 
 def _as_parts(given: Any) -> Any:
@@ -22,6 +24,15 @@ def _as_parts(given: Any) -> Any:
 
 # What two processors share, as a list or as "agc,maxima"
 Linked = Annotated[tuple[Literal["agc", "denoiser", "maxima"], ...], BeforeValidator(_as_parts)]
+
+
+def map_keys(sources: Mapping[str, str | None], load: Callable[[str], Map], acoustic: Acoustic) -> dict[str, Map]:
+    """A chain's keys for the map that `load` gives each ear. `sources` are those that were named for one ear."""
+    if sources.get(acoustic.acoustic_ear):
+        raise TonotopeError(f"the {acoustic.acoustic_ear} ear is acoustic, so it takes no map")
+    maps = {f"map_{ear}": load(ear) for ear in EAR_NAMES if ear != acoustic.acoustic_ear}
+    first, *others = set(maps.values())
+    return maps if others else {"map": first}
 
 
 def check_pair(maps: Sequence[Map | None], linked: Collection[str]) -> None:

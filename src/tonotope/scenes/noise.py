@@ -7,7 +7,7 @@ import numpy as np
 import scipy.signal
 from numpy.typing import NDArray
 
-from tonotope.audio import SAMPLE_RATE_HZ, Floats, read_audio
+from tonotope.audio import SAMPLE_RATE_HZ, Floats, read_audio, read_ears
 from tonotope.errors import naming
 
 # In place of a file name, this asks for generated noise.
@@ -28,21 +28,24 @@ def ccitt_noise(sample_count: int, seed: int) -> Floats:
     return np.fft.irfft(spectrum, sample_count).astype(np.float32)
 
 
-def load_noise(name: str, root: Path) -> Floats:
-    """A whole recording, high-passed at 100 Hz so that rumble does not set the SNR."""
+def load_noise(name: str, root: Path, keeps_ears: bool = False) -> Floats:
+    """A whole recording, high-passed at 100 Hz so that rumble does not set the SNR. `keeps_ears` leaves stereo so."""
     if name.lower() == CCITT:
         return _load_noise(None, 0)
     with naming(root / name):
-        return _load_noise(root / name, (root / name).stat().st_mtime_ns)
+        return _load_noise(root / name, (root / name).stat().st_mtime_ns, keeps_ears)
 
 
 def noise_piece(noise: Floats, start: int, length: int) -> Floats:
     """A recording that ends too soon starts over."""
-    return noise[np.arange(start, start + length) % len(noise)]
+    return noise.take(np.arange(start, start + length) % noise.shape[-1], axis=-1)
 
 
 @functools.lru_cache(maxsize=24)
-def _load_noise(path: Path | None, _modified_ns: int) -> Floats:
-    samples = read_audio(path).samples if path else ccitt_noise(_CCITT_SECONDS * SAMPLE_RATE_HZ, seed=227)
+def _load_noise(path: Path | None, _modified_ns: int, keeps_ears: bool = False) -> Floats:
+    if path is None:
+        samples = ccitt_noise(_CCITT_SECONDS * SAMPLE_RATE_HZ, seed=227)
+    else:
+        samples = (read_ears(path, may_be_mono=True) if keeps_ears else read_audio(path)).samples
     sections = scipy.signal.butter(4, 100, "highpass", fs=SAMPLE_RATE_HZ, output="sos")
     return np.asarray(scipy.signal.sosfilt(sections, samples), np.float32)

@@ -77,7 +77,7 @@ class ClosedSet(Kind[ClosedSetDesign]):
         self.materials = {b.name: find_material(b, folder, with_training, design.format_version) for b in design.blocks}
         self.notes = [note for material in self.materials.values() for note in material.notes]
         self._speech = {
-            name: SpeechInNoise(material.paths, design.noise, folder, _MAX_RECORDING_S)
+            name: SpeechInNoise(material.paths, design.noise, folder, _MAX_RECORDING_S, ears=design.ear_count)
             for name, material in self.materials.items()
         }
         self.labels = {name: list(material.test) for name, material in self.materials.items()}

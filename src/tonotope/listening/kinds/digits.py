@@ -16,7 +16,7 @@ from tonotope.listening import hearing
 from tonotope.listening.design import Block, Names
 from tonotope.listening.kinds.tracked import SpeechDesign, TrackedKind
 from tonotope.listening.recordings import Recordings, find_recordings, pick
-from tonotope.listening.speech import Speech, SpeechInNoise, noise_files
+from tonotope.listening.speech import Speech, SpeechInNoise, noise_files, padded
 from tonotope.listening.trials import Trial
 
 _DIGITS = 3
@@ -44,7 +44,7 @@ class Digits(TrackedKind[DigitsDesign]):
         self._speech, self._slot_samples = {}, {}
         for block in design.blocks:
             paths = [path for paths in self._recordings[block.name].values() for path in paths]
-            speech = SpeechInNoise(paths, design.noise, folder, _MAX_RECORDING_S, block.level_each)
+            speech = SpeechInNoise(paths, design.noise, folder, _MAX_RECORDING_S, block.level_each, design.ear_count)
             # Digits start on a steady beat, so that timing gives nothing away.
             hops = (speech.longest_samples + block.gap_s * SAMPLE_RATE_HZ) // hearing.HOP_SAMPLES + 1
             self._speech[block.name], self._slot_samples[block.name] = speech, int(hops) * hearing.HOP_SAMPLES
@@ -58,12 +58,10 @@ class Digits(TrackedKind[DigitsDesign]):
         """Of the trial's digits, or of `paths`."""
         block, slot = self._speech[trial.block], self._slot_samples[trial.block]
         digits = [block.speech(path) for path in paths or self._tokens(code, trial)]
-        samples, active = np.zeros((len(digits), slot), np.float32), np.zeros((len(digits), slot), bool)
-        for place, digit in enumerate(digits):
-            samples[place, : len(digit.samples)] = digit.samples / digit.level
-            active[place, : len(digit.samples)] = digit.active
+        samples = np.hstack([padded(digit.samples / digit.level, slot) for digit in digits])
+        active = np.hstack([padded(digit.active, slot) for digit in digits])
         rng = self._seeded(code, "noise", trial.number)
-        return block.mixture(Speech(samples.ravel(), active.ravel(), 1), trial.snr_db, samples.size, rng)
+        return block.mixture(Speech(samples, active, 1), trial.snr_db, len(active), rng)
 
     def sound(self, code: str, trial: Trial) -> Floats:
         return self._processed(trial, self.mixture(code, trial), self._seeded(code, "chain", trial.number))

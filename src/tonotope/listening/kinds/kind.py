@@ -40,7 +40,9 @@ class Kind(ABC, Generic[D]):
 
     def __init__(self, design: D, folder: Path) -> None:
         self.design, self.folder = design, folder
-        self.processors = {c.name: Processor(c, folder, design.format_version) for c in design.conditions}
+        self.processors = {
+            c.name: Processor(c, folder, design.format_version, design.ear_count) for c in design.conditions
+        }
         # Each block's possible answers, if they are few
         self.labels: dict[str, list[str]] = {}
         # For the fingerprint: the files that sounds are made of, and what else was read about them
@@ -61,7 +63,7 @@ class Kind(ABC, Generic[D]):
 
     @abstractmethod
     def sound(self, code: str, trial: Trial) -> Floats:
-        """At an RMS of about 1. All of a block's are equally long, so that size gives nothing away."""
+        """For each ear, at an RMS of about 1. All of a block's are equally long, so that size gives nothing away."""
 
     @abstractmethod
     def form(self, block: str) -> dict[str, Any]:

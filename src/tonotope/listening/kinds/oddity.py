@@ -12,6 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.listening.design import Block
 from tonotope.listening.kinds.tracked import TrackedDesign, TrackedKind
+from tonotope.listening.speech import padded
 from tonotope.listening.tracks import Staircase
 from tonotope.listening.trials import Trial
 
@@ -89,11 +90,13 @@ class Oddity(TrackedKind[OddityDesign], Generic[B]):
         intervals.insert(INTERVALS.index(trial.label), odd)
         distances = np.minimum(np.arange(len(odd)), np.arange(len(odd))[::-1]) / (block.ramp_s * SAMPLE_RATE_HZ)
         ramps = np.sin(np.pi / 2 * np.minimum(distances, 1)).astype(np.float32) ** 2
-        sound = np.zeros((len(intervals), block.period_samples), np.float32)
-        for place, interval in enumerate(intervals):
+        periods = []
+        for interval in intervals:
             heard = self._processed(trial, np.pad(interval * ramps, (0, _TAIL_SAMPLES)), rng)
-            sound[place, : len(heard)] = heard * 10 ** (block.rove_db * rng.uniform(-0.5, 0.5) / 20)
-        return sound.ravel()[: sound.size - block.period_samples + len(heard)]
+            periods.append(heard * 10 ** (block.rove_db * rng.uniform(-0.5, 0.5) / 20))
+        return np.hstack(
+            [*(padded(period, block.period_samples) for period in periods[:-1]), periods[-1]], dtype=np.float32
+        )
 
     def form(self, block: str) -> dict[str, Any]:
         timing = {"plays": 1, "pause_s": self.design.procedure.pause_s, "duration_s": self._blocks[block].duration_s}
@@ -103,8 +106,8 @@ class Oddity(TrackedKind[OddityDesign], Generic[B]):
     def machine_response(self, code: str, trial: Trial, rng: np.random.Generator) -> str:
         """The interval that is left over by the two most alike."""
         block, sound = self._blocks[trial.block], self.sound(code, trial)
-        starts = range(0, len(sound), block.period_samples)
-        features = [self._features(block, sound[start : start + block.duration_samples], rng) for start in starts]
+        starts = range(0, sound.shape[-1], block.period_samples)
+        features = [self._features(block, sound[..., start : start + block.duration_samples], rng) for start in starts]
         distances = [np.linalg.norm(features[place - 1] - features[place - 2]) for place in range(len(features))]
         return INTERVALS[int(np.argmin(distances))]
 

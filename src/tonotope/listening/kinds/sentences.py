@@ -17,7 +17,7 @@ from tonotope.listening import hearing
 from tonotope.listening.design import Block
 from tonotope.listening.kinds.tracked import SpeechDesign, TrackedKind
 from tonotope.listening.recordings import canonical
-from tonotope.listening.speech import SpeechInNoise, noise_files
+from tonotope.listening.speech import SpeechInNoise, noise_files, padded
 from tonotope.listening.trials import QUIET, Trial
 from tonotope.plumbing.files import find_files
 from tonotope.plumbing.settings import AnyCase
@@ -104,7 +104,9 @@ class Sentences(TrackedKind[SentencesDesign]):
         self._speech = {}
         for block in design.blocks:
             paths = [sentence.path for sentence in self._sentences[block.name]]
-            self._speech[block.name] = SpeechInNoise(paths, design.noise, folder, _MAX_RECORDING_S, block.level_each)
+            self._speech[block.name] = SpeechInNoise(
+                paths, design.noise, folder, _MAX_RECORDING_S, block.level_each, design.ear_count
+            )
             self.files += paths
         self.files += noise_files(design.noise, folder)
         self.facts = [[s.text, s.keywords] for sentences in self._sentences.values() for s in sentences]
@@ -116,10 +118,9 @@ class Sentences(TrackedKind[SentencesDesign]):
         """The noise ends with the sentence. Silence fills the rest, and the page does not wait for that."""
         block = self._speech[trial.block]
         speech = block.speech(self.folder / trial.recording)
-        mixed = block.mixture(speech, trial.snr_db, len(speech.samples), self._seeded(code, "noise", trial.number))
+        mixed = block.mixture(speech, trial.snr_db, len(speech.active), self._seeded(code, "noise", trial.number))
         sound = self._processed(trial, mixed, self._seeded(code, "chain", trial.number))
-        length = block.longest_samples + block.margin_samples
-        return np.pad(sound[:length], (0, max(length - len(sound), 0)))
+        return padded(sound, block.longest_samples + block.margin_samples)
 
     def form(self, block: str) -> dict[str, Any]:
         timing = {"plays": 1, "pause_s": self.design.procedure.pause_s, "is_padded": True}
@@ -144,7 +145,7 @@ class Sentences(TrackedKind[SentencesDesign]):
                 texts.setdefault(self.name_of(rival.path), rival.text)
         split = str.split if trial.block in self._columns else self.design.words
         words = {name: split(text) for name, text in texts.items()}
-        frames = len(block.speech(self.folder / trial.recording).samples) // hearing.HOP_SAMPLES
+        frames = len(block.speech(self.folder / trial.recording).active) // hearing.HOP_SAMPLES
         edges, answer = np.linspace(0, frames, len(words[trial.recording]) + 1).astype(int), []
         for place, span in enumerate(map(slice, edges, edges[1:] + 1)):
             similarities = {

@@ -32,7 +32,10 @@ async function play(buffer, duration_s = buffer.duration, meanwhile = () => {}) 
   meanwhile(null);
 }
 
-const withoutPadding_s = (buffer) => (buffer.getChannelData(0).findLastIndex((sample) => Math.abs(sample) > 1e-5) + 1) / buffer.sampleRate;
+function withoutPadding_s(buffer) {
+  const lastSound = (channel) => buffer.getChannelData(channel).findLastIndex((sample) => Math.abs(sample) > 1e-5);
+  return (Math.max(lastSound(0), lastSound(buffer.numberOfChannels - 1)) + 1) / buffer.sampleRate;
+}
 
 async function signIn() {
   // Kept for this tab only, so that a reload goes on and other tabs are free for other people.
