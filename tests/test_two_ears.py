@@ -17,6 +17,7 @@ CHAINS = {
     "by their sum": tt.Chain(map=FIXED, linked="maxima", maxima_from="sum", vocoder=tt.Vocoder(name="noise")),
     "two rates": tt.Chain(map_left=FIXED_CLINICAL, map_right=FIXED_CLINICAL.replace(rate_hz=720), linked="agc"),
     "two strategies": tt.Chain(map=FIXED, map_left=SLOW_CIS, vocoder=tt.Vocoder(name="pulse")),
+    "denoiser": tt.Chain(map=FIXED, map_left=SLOW_CIS, linked="denoiser", link=tt.Link(loss_rate=0.1, packet_frames=3)),
     "bimodal": tt.Chain(map=FIXED, acoustic=tt.Acoustic(acoustic_ear="left", acoustic_hz=250, mismatch_ms=7)),
     "residual": tt.Chain(map=FIXED, acoustic=tt.Acoustic(residual_hz=400, residual_ear="right", mismatch_ms=-3)),
 }
@@ -153,3 +154,16 @@ def test_speech_from_60_degrees_keeps_its_level_difference(real_corpus):
         sound = tt.Audio.from_ears(*at_both_ears(tt.read_audio(path).samples, room, 60))
         assert tt.level_differences(sound).overall_db > 4
         assert abs(tt.level_difference_error(sound, tt.Chain().process(sound)).overall_db) < 2.5
+
+
+def test_a_linked_denoiser_uses_the_link_and_is_the_one_ear_denoiser_without_it(both):
+    def patterns(**keys):
+        return np.array([pattern.magnitudes for pattern in tt.Chain(map=CLINICAL, **keys).stimulate(both)])
+
+    alone, linked = patterns(denoise=True), patterns(linked="denoiser")
+    assert not np.array_equal(alone, linked)
+    assert not np.array_equal(patterns(linked="denoiser", codec="relay-8"), linked)
+    np.testing.assert_array_equal(patterns(linked="denoiser", link=tt.Link(loss_rate=1)), alone)
+    chain = tt.Chain(map=CLINICAL, linked="denoiser", codec="default")
+    assert all(one.received is one.sent for one in chain.transmit_ears(both))
+    assert len(chain.weights_hashes()) == 3 and chain.pinned().two_ear_denoiser

@@ -64,7 +64,8 @@ def test_flags_that_do_not_go_together_are_refused(both):
         ("takes no map", "a.wav", *OWN_MAPS, "--acoustic-ear", "left"),
         ("such as alone.left.npz", "alone.npz", *BOTH),
         ("half.right.npz", "half.left.npz", *BOTH),
-        ("need audio", "alone.npz", "--residual-hz", 500),
+        ("for --linked denoiser", "a.wav", *BOTH, "--loss-rate", 0.1),
+        ("needs audio", "alone.npz", "--residual-hz", 500),
     ):
         assert cause in refusal("vocode", *arguments, "-o", "out")
     assert "not 1 channel" in refusal("stream", *BOTH, "--channels", 1)
@@ -127,3 +128,10 @@ def test_level_differences_follow_the_head(corpus):
     assert list(at_90) == ["sound", "independent", "linked agc", "linked maxima", "linked agc,maxima"]
     assert at_90["sound"] == pytest.approx(20 * np.log10(3), abs=0.01)
     assert 0 < at_90["independent"] < at_90["linked agc"]
+
+
+def test_a_linked_denoiser_takes_the_links_flags(both):
+    cli("stimulate", "a.wav", *BOTH, "--linked", "Denoiser", "--loss-rate", 0.3, "--seed", 4, "-o", "out")
+    expected = tt.Chain(linked="denoiser", link=tt.Link(loss_rate=0.3, seed=4)).stimulate(both)[0]
+    np.testing.assert_array_equal(tt.load_pattern("out/a.left.npz").magnitudes, expected.magnitudes)
+    assert expected.origin.denoised

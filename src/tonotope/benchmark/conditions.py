@@ -31,6 +31,7 @@ _LINKS = {
     "linked-agc": ("agc", None),
     "linked-maxima": ("maxima", "louder"),
     "linked-maxima-sum": ("maxima", "sum"),
+    "linked-denoiser": ("denoiser", None),
 }
 _CHANNEL_VOCODER = re.compile(r"channel-vocoder(?:-(\d+))?(?:-([a-z-]+))?((?::\w+=[^:]*)*)", re.IGNORECASE)
 _PLUGIN_ROLES = {"codec": "codec", "a pattern": "codec", "strategy": "strategy"}

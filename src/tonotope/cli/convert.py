@@ -31,12 +31,12 @@ class ExportFormat(StrEnum):
     DEEPACE = "deepace"
 
 
-def stimulate(inputs: Inputs, output: Output, audio: AudioOptions, overwrite: Overwrite = False) -> None:
-    """Audio to patterns (.npz)."""
+def stimulate(inputs: Inputs, output: Output, audio: AudioOptions, link: Link, overwrite: Overwrite = False) -> None:
+    """Audio to patterns (.npz). The link is that between the ears of --linked denoiser."""
     from tonotope.audio import AUDIO_SUFFIXES
     from tonotope.cli.sources import Sources, is_audio
 
-    sources = Sources(audio)
+    sources = Sources(audio, link=link)
     sources.chain.check()
 
     def write(pattern: "Pattern", source: Path, target: Path, _ear: str | None) -> None:
@@ -95,11 +95,15 @@ def vocode(
     audio: AudioOptions,
     sound: Vocoder,
     acoustic: Acoustic,
+    link: Link,
     codec: StreamCodec = None,
     chain: Annotated[Path | None, Option(metavar="FILE", help="A saved chain, in place of the other settings.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Audio, patterns or streams to a simulation that you can hear (.wav)."""
+    """Audio, patterns or streams to a simulation that you can hear (.wav).
+
+    The link is that between the ears of --linked denoiser.
+    """
     from tonotope.audio import AUDIO_SUFFIXES, write_audio
     from tonotope.cli.sources import ANY_SUFFIXES, Sources, is_audio, read_input
     from tonotope.pipeline.chain import Chain
@@ -110,7 +114,10 @@ def vocode(
             raise TonotopeError(
                 "--chain holds its own codec, vocoder, acoustic hearing and seed; leave their flags out"
             )
-    sources, saved = Sources(audio, codec, vocoder=sound, acoustic=acoustic), Chain.load(chain) if chain else None
+    sources, saved = (
+        Sources(audio, codec, vocoder=sound, acoustic=acoustic, link=link),
+        Chain.load(chain) if chain else None,
+    )
     outputs = name_outputs(sources.find(inputs, AUDIO_SUFFIXES if saved else ANY_SUFFIXES), output, ".wav")
 
     def work(item: Item) -> None:

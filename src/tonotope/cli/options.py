@@ -40,7 +40,8 @@ class Ears(StrEnum):
 
 
 EarCount = Annotated[Ears, Option(case_sensitive=False, help="both: two channels are two ears, the left first.")]
-_TWO_EAR_OPTIONS = ("map_left", "map_right", "linked", "maxima_from")
+_LINK_OPTIONS = ("linked", "maxima_from", "two_ear_denoiser")
+_TWO_EAR_OPTIONS = ("map_left", "map_right", *_LINK_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,14 @@ class AudioOptions:
     map_left: Annotated[str | None, Option(metavar="PRESET|FILE", help="The left ear's own map.")] = None
     map_right: Annotated[str | None, Option(metavar="PRESET|FILE", help="The right ear's own map.")] = None
     linked: Annotated[
-        str | None, Option(metavar="agc,maxima", help="What the two ears' processors share. By default, nothing.")
+        str | None,
+        Option(metavar="agc,maxima,denoiser", help="What the two ears' processors share. By default, nothing."),
     ] = None
     maxima_from: Annotated[
         str | None, Option(metavar="louder|sum", help="What picks linked maxima. By default, each frame's louder ear.")
+    ] = None
+    two_ear_denoiser: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The network of a linked denoiser. By default, the shipped one.")
     ] = None
 
     def __post_init__(self) -> None:
@@ -111,7 +116,7 @@ class AudioOptions:
     def _two_ear_keys(self, acoustic: Acoustic) -> dict[str, Any]:
         from tonotope.pipeline.two_ears import map_keys
 
-        keys = {key: value for key in ("linked", "maxima_from") if (value := getattr(self, key)) is not None}
+        keys = {key: value for key in _LINK_OPTIONS if (value := getattr(self, key)) is not None}
         return keys | map_keys({"left": self.map_left, "right": self.map_right}, self.load_map, acoustic)
 
     def refuse(self, why: str, *allowed: str) -> None:

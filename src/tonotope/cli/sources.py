@@ -9,6 +9,7 @@ from tonotope.cli.batch import Item, convert_items, find_inputs, name_outputs
 from tonotope.cli.ear_files import for_each_ear, pair_of, without_ear
 from tonotope.cli.options import AudioOptions
 from tonotope.cli.printing import describe_pattern
+from tonotope.codecs.link import Link
 from tonotope.codecs.registry import load_codec
 from tonotope.errors import TonotopeError
 from tonotope.exchange.patterns import FOREIGN_SUFFIXES, OWN_SUFFIXES, read_pattern
@@ -45,6 +46,8 @@ class Sources:
         self._options = options
         self._stream_codec = load_codec(stream_codec) if stream_codec else None
         self.chain = options.chain(**later_stages)
+        if self.chain.link.replace(seed=0) != Link() and "denoiser" not in self.chain.linked:
+            raise TonotopeError("here the link's flags are for --linked denoiser; `run` and `decode` send through one")
         self.ears: Sequence[str | None] = EAR_NAMES if options.both_ears else [None]
 
     def find(self, inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]:
@@ -80,8 +83,8 @@ class Sources:
         if is_audio(path):
             return self._stimulated(path, read_input(path, self._options))
         self._options.refuse("this is a pattern already", *_MAP_OPTIONS * (path.suffix.lower() in FOREIGN_SUFFIXES))
-        if self.chain.acoustic.is_heard or not self.chain.link.is_perfect:
-            raise TonotopeError("acoustic hearing and a link between the ears need audio, and this is a pattern")
+        if self.chain.acoustic.is_heard:
+            raise TonotopeError("acoustic hearing needs audio, and this is a pattern")
         has_map = any(getattr(self._options, name) for name in _MAP_OPTIONS)
         paths = pair_of(path) if self._options.both_ears else [path]
         maps = zip(paths, self.chain.maps_in_use(len(paths)), strict=True)

@@ -17,7 +17,7 @@ from tonotope.vocoders.settings import Acoustic, Vocoder
 FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
 # The keys of a condition that say nothing of its processing
 _PRESENTATION_KEYS = {"name", "snrs_db", "start"}
-_TWO_EAR_KEYS = {"map_left", "map_right", "linked", "maxima_from", "acoustic_ear", "residual_ear"}
+_TWO_EAR_KEYS = {"map_left", "map_right", "linked", "maxima_from", "two_ear_denoiser", "acoustic_ear", "residual_ear"}
 
 
 def _as_text(value: Any) -> Any:
@@ -61,6 +61,7 @@ class _Processing(Settings):
     map_right: str | None = None
     linked: Linked = ()
     maxima_from: Annotated[MaximaSource, AnyCase] = "louder"
+    two_ear_denoiser: str | None = None
     snrs_db: Snrs | None = None
     start: float | None = None
 

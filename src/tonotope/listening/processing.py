@@ -85,6 +85,7 @@ def _chain(condition: ConditionKeys, folder: Path, format_version: int, ears: in
         vocoder=Vocoder.from_flat(dict(condition)),
         linked=condition.linked,
         maxima_from=condition.maxima_from,
+        two_ear_denoiser=condition.two_ear_denoiser and _located(condition.two_ear_denoiser, folder),
         acoustic=acoustic,
         format_version=format_version,
     )

@@ -7,10 +7,10 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tonotope.audio import EAR_NAMES, Audio, check_audio
 from tonotope.codecs.default import default_codec_name
@@ -20,21 +20,22 @@ from tonotope.codecs.radio import radio_stages
 from tonotope.codecs.registry import load_codec
 from tonotope.errors import AudioError, CodecError, ModelError, TonotopeError, naming
 from tonotope.maps import Map, load_map
-from tonotope.models.shipped import DEFAULTS_BY_VERSION
+from tonotope.models.shipped import DEFAULTS_BY_VERSION, find_model
 from tonotope.pattern import Pattern, PatternBuilder
-from tonotope.pipeline.two_ears import Linked, check_pair, stimulation_stages
+from tonotope.pipeline.two_ears import Linked, check_pair, shared_denoiser, stimulation_stages
 from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
 from tonotope.plumbing.settings import AnyCase, Settings
 from tonotope.stages import SideBySide, Stage, frame_pieces, run_whole, sound_pieces
 from tonotope.strategies.level import levelled
 from tonotope.strategies.linking import MaximaSource
 from tonotope.strategies.strategy import Strategy
+from tonotope.strategies.two_ear_denoiser import DEFAULT_NAME as DEFAULT_SIDE_MODEL
 from tonotope.vocoders.playback import Implant, output_of, playback_stages, vocode_ears
 from tonotope.vocoders.settings import Acoustic, Vocoder
 from tonotope.vocoders.vocoding import VocoderStage, vocode
 
 FORMAT_VERSION = max(DEFAULTS_BY_VERSION)
-TWO_EAR_KEYS = ("map_left", "map_right", "linked", "maxima_from", "acoustic")
+TWO_EAR_KEYS = ("map_left", "map_right", "linked", "maxima_from", "two_ear_denoiser", "acoustic")
 
 
 class Stimulator(Protocol):
@@ -72,7 +73,8 @@ class Plugins:
 class Chain(Settings):
     """`denoise` is a flag, and like `codec` may be a shipped model's name or a model file.
 
-    Of two ears, each has `map` unless it is given its own, and the right ear's seeds are one higher.
+    Of two ears, each has `map` unless it is given its own, and the right ear's seeds are one higher. With a linked
+    denoiser, `codec` and `link` are the radio between the ears, and each implant gets its own pattern uncoded.
     """
 
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
@@ -86,9 +88,17 @@ class Chain(Settings):
     map_right: Map | None = None
     linked: Linked = ()
     maxima_from: Annotated[MaximaSource, AnyCase] = "louder"
+    two_ear_denoiser: str | None = None
     acoustic: Acoustic = Acoustic()
 
     _plugins: Plugins = Plugins()
+
+    @model_validator(mode="after")
+    def _check_linked(self) -> Self:
+        for key, part in (("maxima_from", "maxima"), ("two_ear_denoiser", "denoiser")):
+            if getattr(self, key) != Chain.model_fields[key].default and part not in self.linked:
+                raise ValueError(f"{key} is for linked {part}; add --linked {part}")
+        return self
 
     def __str__(self) -> str:
         pinned = self.pinned()
@@ -137,9 +147,9 @@ class Chain(Settings):
     @functools.cached_property
     def _loaded_sides(self) -> "list[Chain | None]":
         check_pair(self.ear_maps, self.linked)
-        if self.maxima_from != "louder" and "maxima" not in self.linked:
-            raise TonotopeError("maxima_from is for linked maxima; add --linked maxima")
         keys = {key: value for key, value in self if key in Chain.model_fields and key not in TWO_EAR_KEYS}
+        if "denoiser" in self.linked:
+            keys |= {"denoise": self.denoise or True, "codec": self.codec or "default"}
         sides = {map: Chain(**keys | {"map": map}) for map in self.ear_maps if map}
         for side in sides.values():
             side.check()
@@ -151,7 +161,7 @@ class Chain(Settings):
             # Where the ears' defaults differ, the format version alone fixes them.
             found = [side.pinned() for side in self._loaded_sides if side]
             shared = (key for key in ("denoise", "codec") if getattr(found[0], key) == getattr(found[-1], key))
-            return self.replace(**{key: getattr(found[0], key) for key in shared})
+            return self.replace(**{key: getattr(found[0], key) for key in shared}, two_ear_denoiser=self._side_model)
         defaults, denoise, codec = DEFAULTS_BY_VERSION[self.format_version], self.denoise, self.codec
         if denoise is True:
             denoise = defaults.denoisers.get(self.map.strategy, True)
@@ -257,9 +267,14 @@ class Chain(Settings):
         if self._plugins.strategy:
             raise TonotopeError("a plug-in strategy sets its own level, so it cannot take two ears")
         ears, bit_counts = zip(*map(self._plugins.before or (lambda ear: (ear, None)), audio.ears), strict=True)
-        parts = zip(self.sides(), ears, self.stimulate(Audio.from_ears(*ears)), bit_counts, strict=True)
-        sent = [(s.with_plugins(coder=self._plugins.coder).transmit(ear, p), bits) for s, ear, p, bits in parts if s]
-        return [one if one.bit_count else replace(one, bit_count=bits) for one, bits in sent]
+        patterns, transmissions = self.stimulate(Audio.from_ears(*ears)), []
+        for side, ear, sent, bit_count in zip(self.sides(), ears, patterns, bit_counts, strict=True):
+            if side and sent:
+                one = Transmission(ear, sent, sent)
+                if not self._side_model:
+                    one = side.with_plugins(coder=self._plugins.coder).transmit(ear, sent)
+                transmissions.append(one if one.bit_count else replace(one, bit_count=bit_count))
+        return transmissions
 
     def listen(self, transmission: Transmission, coded: bool = True, limit: bool = True) -> Audio:
         """The received pattern as sound, or the sent one if not `coded`."""
@@ -272,7 +287,8 @@ class Chain(Settings):
         """From what `stimulate` made of the audio."""
         if self.vocoder.needs_input:
             # Such a vocoder hears more than the pattern holds.
-            return self.pinned().replace(codec=None, link=Link()).process(audio, limit)
+            uncoded = self if self._side_model else self.pinned().replace(codec=None, link=Link())
+            return uncoded.process(audio, limit)
         return self.vocode(audio, sent, limit)
 
     def vocode(self, audio: Audio | None, patterns: Sequence[Pattern | None], limit: bool = True) -> Audio:
@@ -307,7 +323,7 @@ class Chain(Settings):
         self._check_ears(ear_count)
         if ear_count == 2:
             sides = self.sides()
-            radios = SideBySide([side._radio() if side else [] for side in sides])
+            radios = SideBySide([side._radio() if side and not self._side_model else [] for side in sides])
             implants = [side._implant(level_db) if side else None for side in sides]
             playback = playback_stages(implants, self.vocoder, self.acoustic, limit)
             return [*self._stimulation(sides, level_db), radios, *playback]
@@ -319,7 +335,16 @@ class Chain(Settings):
 
     def _stimulation(self, sides: "list[Chain | None]", level_db: float) -> list[Stage]:
         strategies = [side.strategy if side else None for side in sides]
-        return stimulation_stages(strategies, level_db, self.linked, self.maxima_from, None)
+        denoiser = None
+        if source := self._side_model:
+            radios = [side._radio() for side in sides if side]
+            denoiser = shared_denoiser(strategies, radios, self.link.packet_frames, source)
+        return stimulation_stages(strategies, level_db, self.linked, self.maxima_from, denoiser)
+
+    @property
+    def _side_model(self) -> str | None:
+        """That of a linked denoiser."""
+        return (self.two_ear_denoiser or DEFAULT_SIDE_MODEL) if "denoiser" in self.linked else None
 
     def _implant(self, level_db: float) -> Implant:
         return Implant(self.map, self.strategy.delay_samples, level_db + self.map.front_end.input_gain_db)
@@ -338,7 +363,8 @@ class Chain(Settings):
 
     def _weights_by_source(self) -> dict[str, str]:
         if self.needs_two_ears:
-            return dict(pair for side in self._loaded_sides if side for pair in side._weights_by_source().items())
+            found = dict(pair for side in self._loaded_sides if side for pair in side._weights_by_source().items())
+            return found | ({source: find_model(source).hash} if (source := self._side_model) else {})
         pinned = self.pinned()
         denoise = self.strategy.model and pinned.denoise
         sources = [source for source in (denoise, pinned.codec) if isinstance(source, str)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from tonotope.audio import EAR_NAMES
-from tonotope.errors import MapError, TonotopeError
+from tonotope.errors import MapError, ModelError, TonotopeError
 from tonotope.maps import Map
 from tonotope.stages import SideBySide, Stage
 from tonotope.strategies.front_end import FrontEndStage
@@ -14,6 +14,7 @@ from tonotope.strategies.linking import LinkedAgc, LinkedSelection, MaximaSource
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.stimulation import LoudnessStage, SelectionStage
 from tonotope.strategies.strategy import Strategy
+from tonotope.strategies.two_ear_denoiser import TwoEarDenoising
 from tonotope.vocoders.settings import Acoustic
 
 
@@ -47,12 +48,21 @@ def check_pair(maps: Sequence[Map | None], linked: Collection[str]) -> None:
             raise MapError(f"{why}, but the left map has {key} = {on_left!r} and the right {on_right!r}")
 
 
+def shared_denoiser(
+    strategies: Sequence[Strategy | None], radios: Sequence[list[Stage]], packet_frames: int, source: str
+) -> Stage:
+    denoisings = [strategy.denoising for strategy in strategies if strategy and strategy.denoising]
+    if len(denoisings) < len(strategies):
+        raise ModelError("cisf reduces noise in its own way; link the denoisers of ace or cis")
+    return TwoEarDenoising(denoisings, radios, packet_frames, source)
+
+
 def stimulation_stages(
     strategies: Sequence[Strategy | None],
     level_db: float,
     linked: Collection[str],
     maxima_from: MaximaSource,
-    shared_denoiser: Stage | None,
+    denoiser: Stage | None,
 ) -> list[Stage]:
     """`Strategy.stages` for two ears. An ear without a strategy passes through untouched."""
     maps = [strategy.map for strategy in strategies if strategy]
@@ -66,10 +76,10 @@ def stimulation_stages(
         return [FrontEndStage(settings.replace(agc=False) if shares_agc else settings, level_db)]
 
     def envelopes(strategy: Strategy) -> list[Stage]:
-        replaced = strategy.denoising if shared_denoiser else None
+        replaced = strategy.denoising if denoiser else None
         return [strategy.analysis, *(enhancer for enhancer in strategy.enhancers if enhancer is not replaced)]
 
-    stages = [each(front_end), *[LinkedAgc()] * shares_agc, each(envelopes), *filter(None, [shared_denoiser])]
+    stages = [each(front_end), *[LinkedAgc()] * shares_agc, each(envelopes), *filter(None, [denoiser])]
     if "maxima" in linked:
         stages.append(LinkedSelection(maps, maxima_from))
     else:

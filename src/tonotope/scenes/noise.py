@@ -38,7 +38,7 @@ def load_noise(name: str, root: Path, keeps_ears: bool = False) -> Floats:
 
 def noise_piece(noise: Floats, start: int, length: int) -> Floats:
     """A recording that ends too soon starts over."""
-    return noise.take(np.arange(start, start + length) % noise.shape[-1], axis=-1)
+    return np.asarray(noise.take(np.arange(start, start + length) % noise.shape[-1], axis=-1))
 
 
 @functools.lru_cache(maxsize=24)

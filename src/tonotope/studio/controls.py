@@ -10,10 +10,11 @@ from tonotope.errors import TonotopeError
 from tonotope.maps import Map, load_map
 from tonotope.maps.loading import preset_names
 from tonotope.maps.map import ANALYSES
-from tonotope.models.shipped import shipped_names
+from tonotope.models.shipped import shipped_family, shipped_names
 from tonotope.pipeline.chain import TWO_EAR_KEYS, Chain
 from tonotope.plumbing.settings import Settings
 from tonotope.strategies import wiener
+from tonotope.strategies.two_ear_denoiser import FAMILY as TWO_EAR_FAMILY
 
 MAX_CHANNELS = 22
 # The parts of a chain that have groups of their own on the page, and what it never sets
@@ -81,7 +82,7 @@ class Controls(Settings):
 def model_choices() -> dict[str, list[Any]]:
     """For the keys of a chain that could otherwise name a file."""
     codecs = codec_names()
-    enhancers = [name for name in shipped_names() if name not in codecs]
+    enhancers = [name for name in shipped_names() if name not in codecs and shipped_family(name) != TWO_EAR_FAMILY]
     return {"denoise": [False, True, wiener.NAME, *enhancers], "codec": [None, "default", *codecs]}
 
 
