@@ -80,16 +80,24 @@ def test_every_kind_of_sound_gives_finite_rows_and_those_to_keep_are_wanted_whol
         assert sound.shape == (64000,) and np.sqrt(np.mean(np.square(sound))) == pytest.approx(1, rel=1e-3)
 
 
-def test_batches_play_each_recording_through_and_do_not_depend_on_the_workers(corpus):
-    def features(workers, steps):
-        settings = DenoiserSettings(mixtures=33, uses=1, batch_size=33, steps=6, workers=workers)
-        with Batches(Recordings(open_corpus(corpus)), Run(None, "", 0), settings) as batches:
-            return [np.asarray(batches.at(step)[0][0].overlaps) for step in steps]
+class Numbered:
+    """Each excerpt is its recording's random number, plus its own place in that recording."""
 
-    first, second, of_next_pool = features(1, (0, 1, 3))
-    np.testing.assert_array_equal(features(2, (3,))[0], of_next_pool)
-    np.testing.assert_array_equal(first[::3], second[::3])
-    assert not np.array_equal(first, second)
+    def several(self, count, rng):
+        return (10 * rng.integers(10**8, size=(count, 1)) + np.arange(3)).ravel()
+
+
+def test_batches_play_recordings_through_and_renew_them_and_resume_alike():
+    def rows(steps):
+        with Batches(Numbered(), Run(None, "", 0), DenoiserSettings(mixtures=30, uses=4, batch_size=8)) as batches:
+            return np.array([batches.at(step) for step in steps]).swapaxes(0, 1)
+
+    excerpts, starts = rows(range(200))
+    np.testing.assert_array_equal(starts, excerpts % 10 == 0)
+    assert (np.diff(excerpts, axis=0)[starts[1:] == 0] == 1).all()
+    assert starts.sum() / len(set(excerpts[starts == 1])) == pytest.approx(4, abs=0.6)
+    assert not set(excerpts[:50].ravel()) & set(excerpts[100:].ravel())
+    np.testing.assert_array_equal(rows(range(121, 200))[0], excerpts[121:])
 
 
 def test_the_side_network_equals_its_jax_twin(noisy):

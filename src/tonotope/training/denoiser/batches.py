@@ -1,78 +1,84 @@
-"""Batches from pools of recordings, which lie where JAX computes. The next pool is drawn while one is in use."""
+"""Batches from a rolling pool of recordings, which lies where JAX computes and is renewed while it is in use.
+
+A recording is costly to make, so it is heard several times. Those times are far apart: in a small pool, the network
+learns the recordings by heart.
+"""
 
 import functools
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.plumbing.tasks import Cluster
 from tonotope.training.denoiser.listeners import EXCERPTS
-from tonotope.training.denoiser.recordings import Excerpts, Recordings, draw_share
+from tonotope.training.denoiser.recordings import Excerpts, Recordings
 from tonotope.training.denoiser.settings import DescentSettings
 from tonotope.training.run import Run
 
-_SHARE_RECORDINGS = 32
-
 
 class Batches:
-    """Each row of a batch plays one recording after another, and the rows start theirs at different steps.
+    """A batch is a few lanes, which start at different steps. Each plays one set of recordings after another.
 
     Use it in `with`. The number of workers changes nothing that it gives.
     """
 
     def __init__(self, recordings: Recordings, run: Run, settings: DescentSettings) -> None:
         self._recordings, self._run, self._settings = recordings, run, settings
-        self._cluster, self._drawer = Cluster(settings.workers), ThreadPoolExecutor(1)
-        self._pools: dict[int, Future[Excerpts]] = {}
-        self._is_closed = False
+        self._set_size = -(-settings.batch_size // EXCERPTS)
+        self._pool_sets = -(-settings.mixtures // self._set_size)
+        # With two threads to a process, one set is made while the one before is fetched.
+        self._thread_count = 2 * settings.workers if settings.workers > 1 else 1
+        self._cluster, self._threads = Cluster(settings.workers), ThreadPoolExecutor(self._thread_count)
+        self._sets: dict[int, Future[Excerpts]] = {}
 
     def __enter__(self) -> Self:
         self._cluster.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._is_closed = True
-        self._drawer.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
         self._cluster.__exit__()
 
     def at(self, step: int) -> tuple[Excerpts, NDArray[np.bool_]]:
         """The batch, and which of its rows start a recording."""
-        size, count = self._settings.batch_size, self._settings.mixtures
-        turns, parts = np.divmod(step + np.arange(size), EXCERPTS)
-        rounds, places = np.divmod(turns * size + np.arange(size), count)
-        for number in np.unique(rounds):
-            places[rounds == number] = self._run.rng("order", int(number)).permutation(count)[places[rounds == number]]
-        return _rows(self.pool(step).result(), places * EXCERPTS + parts), parts == 0
+        settings, lanes = self._settings, np.arange(EXCERPTS)
+        parts = (step + lanes) % EXCERPTS
+        # One lane starts a set in each step, so that step numbers its turn.
+        sets = [self._set(self._number(int(turn))) for turn in step + EXCERPTS - 1 - parts]
+        newest, last = ((turn + EXCERPTS - 1) // settings.uses for turn in (step, settings.steps - 1))
+        for number in range(newest, min(newest + 3 * self._thread_count, last) + 1):
+            self._set(number)
+        for number in [number for number in self._sets if number <= step // settings.uses - self._pool_sets]:
+            del self._sets[number]
+        batch = _joined([future.result() for future in sets], parts, settings.batch_size)
+        return batch, np.repeat(parts == 0, self._set_size)[: settings.batch_size]
 
-    def pool(self, step: int) -> Future[Excerpts]:
-        settings = self._settings
-        steps_per_pool = -(-settings.mixtures * EXCERPTS * settings.uses // settings.batch_size)
-        number = step // steps_per_pool
-        wanted = [number, number + 1] if (number + 1) * steps_per_pool < settings.steps else [number]
-        self._pools = {key: self._pools.get(key) or self._drawer.submit(self._draw, key) for key in wanted}
-        return self._pools[number]
+    def _number(self, turn: int) -> int:
+        newest, rest = divmod(turn, self._settings.uses)
+        age = self._run.rng("order", turn).integers(min(newest + 1, self._pool_sets)) if rest else 0
+        return newest - int(age)
+
+    def _set(self, number: int) -> Future[Excerpts]:
+        if number not in self._sets:
+            self._sets[number] = self._threads.submit(self._draw, number)
+        return self._sets[number]
 
     def _draw(self, number: int) -> Excerpts:
-        count = self._settings.mixtures
-        starts = range(0, count, _SHARE_RECORDINGS)
-        rngs = self._run.rng("mixtures", number).spawn(len(starts))
-        tasks = [(start, min(_SHARE_RECORDINGS, count - start), rng) for start, rng in zip(starts, rngs, strict=True)]
-        wholes: list[NDArray[np.floating]] = []
-        for (start, _, _), share in self._cluster.map(functools.partial(draw_share, self._recordings), tasks):
-            parts, structure = jax.tree.flatten(share)
-            wholes = wholes or [np.zeros((count * EXCERPTS, *part.shape[1:]), part.dtype) for part in parts]
-            for whole, part in zip(wholes, parts, strict=True):
-                whole[start * EXCERPTS :][: len(part)] = part
-            if self._is_closed:
-                break
-        pool: Excerpts = jax.tree.unflatten(structure, [jax.device_put(wholes.pop(0)) for _ in parts])
-        return pool
+        draw = functools.partial(self._recordings.several, self._set_size)
+        ((_, found),) = self._cluster.map(draw, [self._run.rng("mixtures", number)])
+        placed: Excerpts = jax.device_put(found)
+        return placed
 
 
-@jax.jit
-def _rows(pool: Excerpts, rows: NDArray[np.intp]) -> Excerpts:
-    batch: Excerpts = jax.tree.map(lambda whole: whole[rows], pool)
+@functools.partial(jax.jit, static_argnums=2)
+def _joined(sets: list[Excerpts], parts: NDArray[np.intp], size: int) -> Excerpts:
+    def join(*lanes: jax.Array) -> jax.Array:
+        rows = [lane[EXCERPTS * np.arange(len(lane) // EXCERPTS) + parts[number]] for number, lane in enumerate(lanes)]
+        return jnp.concatenate(rows)[:size]
+
+    batch: Excerpts = jax.tree.map(join, *sets)
     return batch

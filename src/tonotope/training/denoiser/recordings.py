@@ -122,8 +122,3 @@ class Recordings(Sounds):
 def _starting_late(sound: Floats, delay_s: float, rng: np.random.Generator) -> Floats:
     rise = (np.arange(len(sound), dtype=np.float32) - min(delay_s, 3) * SAMPLE_RATE_HZ) / rng.uniform(50, 500)
     return np.asarray(sound * np.clip(rise, 0, 1), np.float32)
-
-
-def draw_share(recordings: Recordings, task: tuple[int, int, np.random.Generator]) -> Excerpts:
-    """A worker's part of a pool, by its place, size and randomness. Here, a worker need not import JAX."""
-    return recordings.several(*task[1:])

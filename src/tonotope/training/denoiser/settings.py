@@ -6,9 +6,9 @@ from tonotope.plumbing.settings import Settings
 
 
 class DescentSettings(Settings):
-    # Mixtures are drawn afresh as training goes, a pool of this size at a time, and each is heard `uses` times.
-    mixtures: int = Field(1200, ge=1, le=20_000)
-    uses: int = Field(7, ge=1)
+    # Mixtures are drawn afresh as training goes. This many are in memory, and on average each is heard `uses` times.
+    mixtures: int = Field(3000, ge=1, le=100_000)
+    uses: int = Field(5, ge=1)
     # The processes that draw them. The result does not depend on it, so a run may resume with another number.
     workers: int = Field(1, ge=1, exclude=True)
     batch_size: int = Field(32, ge=1, le=1024)
