@@ -20,7 +20,7 @@ from tonotope.scenes.scene import at_both_ears
 from tonotope.scenes.speech import find_speech
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "level-differences.png"
-AZIMUTH_DEG, LEVELS_DB_SPL, REPEATS = 60, (65, 75), 9
+AZIMUTH_DEG, LEVELS_DB_SPL, REPEATS = 60, (65, 75), 7
 RESEARCH, CLINICAL = tt.load_map(), tt.load_map("clinical")
 
 
@@ -30,7 +30,6 @@ def print_level_differences(speeches: list[tt.Audio], room: Room) -> None:
     chains = {"research": tt.Chain(), "research, linked maxima": tt.Chain(linked="maxima")}
     for level in LEVELS_DB_SPL:
         map = CLINICAL.replace(level=level)
-        chains[f"clinical at {level}, no AGC"] = tt.Chain(map=map.replace(agc=False))
         for linked in ("", "agc", "agc,maxima"):
             chains[f"clinical at {level}, linked {linked or 'nothing'}"] = tt.Chain(map=map, linked=linked)
     print(f"{len(sounds)} utterances at {AZIMUTH_DEG} degrees: whole sound, its worst error, mean band, band error")
@@ -55,10 +54,10 @@ def print_acoustic_balance(speeches: list[tt.Audio]) -> None:
 
 
 def print_speed(speeches: list[tt.Audio], room: Room) -> None:
-    samples = np.concatenate([speech.samples for speech in speeches])[: 60 * 16000]
+    samples = np.concatenate([speech.samples for speech in speeches])[: 30 * 16000]
     both = tt.Audio.from_ears(*at_both_ears(samples, room, AZIMUTH_DEG))
     short = tt.Audio.from_ears(*both.samples[:, : 3 * 16000])
-    print("processor time of two ears over one: patterns of 60 s and of 3 s, sound of 60 s and of 3 s, live in 8 ms")
+    print("processor time of two ears over one: patterns of 30 s and of 3 s, sound of 30 s and of 3 s, live in 8 ms")
     for name, keys, two_ear_keys in (
         ("research", {}, {}),
         ("clinical", {"map": CLINICAL}, {}),

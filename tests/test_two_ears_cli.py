@@ -52,6 +52,14 @@ def test_other_than_two_channels_are_refused(command, channels):
     assert f"stereo recording, and it has {channels} channel" in refusal(command, "odd.wav", *BOTH, "-o", "out")
 
 
+def test_each_ears_stream_has_its_own_losses(both):
+    cli("encode", "a.wav", *BOTH, "-o", "streams")
+    cli("decode", "streams", *BOTH, "--loss-rate", 0.2, "-o", "out")
+    expected = tt.Chain(codec="default", link=tt.Link(loss_rate=0.2)).transmit_ears(both)
+    for ear, transmission in zip(("left", "right"), expected, strict=True):
+        np.testing.assert_array_equal(tt.load_pattern(f"out/a.{ear}.npz").magnitudes, transmission.received.magnitudes)
+
+
 def test_flags_that_do_not_go_together_are_refused(both):
     tt.ACE().process(both.ears[0]).save("alone.npz")
     tt.ACE().process(both.ears[0]).save("half.left.npz")

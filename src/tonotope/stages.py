@@ -4,9 +4,11 @@ A stage is frozen settings. `open` gives a running object, which takes a block f
 part. Whole recordings go through the same objects as live sound, so the two cannot differ.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -77,43 +79,44 @@ class _EachEar(Running[Ears]):
         return tuple([side.flush(block) for side, block in zip(self._sides, ears, strict=True)])
 
 
-class Series(Running[Ears]):
-    """Stages that run one after another."""
+class _InTurn(Running[_Piece]):
+    def __init__(self, running: Sequence[Running[_Piece]]) -> None:
+        self._running: Sequence[Running[_Piece]] = running
+        self.delay_samples = sum(one.delay_samples for one in running)
+
+    def push(self, piece: _Piece) -> _Piece:
+        for running in self._running:
+            piece = running.push(piece)
+        return piece
+
+    def flush(self, piece: _Piece) -> _Piece:
+        for running in self._running:
+            piece = running.flush(piece)
+        return piece
+
+
+class Series(_InTurn[Ears]):
+    """Stages that run one after another. Until the ears meet, one goes through them all while it is in the cache."""
 
     def __init__(self, stages: Iterable[Stage], ear_count: int = 1) -> None:
-        self._running = [stage.open(ear_count) for stage in stages]
-        self.delay_samples = sum(running.delay_samples for running in self._running)
-
-    def push(self, ears: Ears) -> Ears:
-        for running in self._running:
-            ears = running.push(ears)
-        return ears
-
-    def flush(self, ears: Ears) -> Ears:
-        for running in self._running:
-            ears = running.flush(ears)
-        return ears
+        running: list[Running[Ears]] = []
+        for are_apart, group in itertools.groupby(stages, lambda stage: isinstance(stage, EarStage)):
+            if are_apart:
+                own = cast(list[EarStage], list(group))
+                running.append(_EachEar([_InTurn([stage.open_ear(ear) for stage in own]) for ear in range(ear_count)]))
+            else:
+                running += [stage.open(ear_count) for stage in group]
+        super().__init__(running)
 
 
+@dataclass(frozen=True)
 class SideBySide(EarStage):
     """Each ear has its own stages, which are opened as if it were the only one."""
 
-    def __init__(self, stages: Sequence[Sequence[Stage]]) -> None:
-        self._stages = stages
+    sides: Sequence[Sequence[EarStage]]
 
     def open_ear(self, ear: int) -> Running[Block]:
-        return _Alone(Series(self._stages[ear]))
-
-
-class _Alone(Running[Block]):
-    def __init__(self, series: Series) -> None:
-        self._series, self.delay_samples = series, series.delay_samples
-
-    def push(self, block: Block) -> Block:
-        return self._series.push((block,))[0]
-
-    def flush(self, block: Block) -> Block:
-        return self._series.flush((block,))[0]
+        return _InTurn([stage.open_ear(0) for stage in self.sides[ear]])
 
 
 def run_whole(stages: Iterable[Stage], pieces: Sequence[Ears]) -> Iterator[Ears]:
@@ -166,4 +169,4 @@ class Live:
 
     def _joined(self, pieces: list[Ears]) -> Floats:
         sides = [np.concatenate([getattr(block, self._result) for block in side]) for side in zip(*pieces, strict=True)]
-        return np.stack(sides) if self._ear_axis else sides[0]
+        return np.array(sides) if self._ear_axis else sides[0]

@@ -40,6 +40,15 @@ def find_inputs(inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]
     return list(dict.fromkeys(items))
 
 
+def paired(items: Sequence[Item], is_stereo: Callable[[Path], bool] = lambda _: False) -> list[Item]:
+    """Two ears' files as one input, under the name that they share."""
+    found: dict[Item, Item] = {}
+    for item in items:
+        shared = item if is_stereo(item.path) else Item(*map(without_ear, item))
+        found.setdefault(shared, Item(item.path, shared.relative))
+    return list(found.values())
+
+
 def attempt_each(items: Sequence[Item], work: Callable[[Item], None]) -> bool:
     """Whether all went well. Each failure gets one line, and a full disk ends the batch."""
     failures = 0

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tonotope.cli.batch import Item, convert_each, convert_items, name_outputs
+from tonotope.cli.batch import Item, convert_each, convert_items, find_inputs, name_outputs, paired
+from tonotope.cli.ear_files import for_each_ear, pair_of
 from tonotope.cli.options import (
     AudioOptions,
     CodecSource,
+    Ears,
     Inputs,
     MapSource,
     Output,
@@ -72,6 +74,9 @@ def decode(
     output: Output,
     link: Link,
     codec: StreamCodec = None,
+    ears: Annotated[
+        Ears, Option(case_sensitive=False, help="both: pairs of streams, each on its own link.")
+    ] = Ears.ONE,
     overwrite: Overwrite = False,
 ) -> None:
     """Streams to patterns (.npz), optionally through a link that loses packets."""
@@ -79,14 +84,18 @@ def decode(
     from tonotope.codecs.registry import load_codec
     from tonotope.exchange.patterns import read_stream
 
-    decoder = load_codec(codec) if codec else None
+    decoder, items = load_codec(codec) if codec else None, find_inputs(inputs, {STREAM_SUFFIX})
+    is_pair = ears is Ears.BOTH
+    outputs = name_outputs(paired(items) if is_pair else items, output, ".npz")
+    targets = {item: for_each_ear(path) if is_pair else [path] for item, path in outputs.items()}
 
-    def work(path: Path, target: Path) -> None:
-        pattern = read_stream(path, decoder, link)
-        pattern.save(target)
-        describe_pattern(target, pattern)
+    def work(item: Item) -> None:
+        for ear, path in enumerate(pair_of(item.path) if is_pair else [item.path]):
+            pattern = read_stream(path, decoder, link.replace(seed=link.seed + ear))
+            pattern.save(targets[item][ear])
+            describe_pattern(targets[item][ear], pattern)
 
-    convert_each("decode", inputs, {STREAM_SUFFIX}, output, ".npz", work, overwrite)
+    convert_items("decode", targets, work, overwrite)
 
 
 def vocode(

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tonotope.audio import AUDIO_SUFFIXES, EAR_NAMES, Audio, read_audio, read_ears
-from tonotope.cli.batch import Item, convert_items, find_inputs, name_outputs
-from tonotope.cli.ear_files import for_each_ear, pair_of, without_ear
+from tonotope.cli.batch import Item, convert_items, find_inputs, name_outputs, paired
+from tonotope.cli.ear_files import for_each_ear, pair_of
 from tonotope.cli.options import AudioOptions
 from tonotope.cli.printing import describe_pattern
 from tonotope.codecs.link import Link
@@ -51,12 +51,8 @@ class Sources:
         self.ears: Sequence[str | None] = EAR_NAMES if options.both_ears else [None]
 
     def find(self, inputs: Sequence[Path], suffixes: Collection[str]) -> list[Item]:
-        """Two ears' files are one input, under the name that they share."""
-        items: dict[Item, Item] = {}
-        for item in find_inputs(inputs, suffixes):
-            shared = Item(*map(without_ear, item)) if self._options.both_ears and not is_audio(item.path) else item
-            items.setdefault(shared, Item(item.path, shared.relative))
-        return list(items.values())
+        items = find_inputs(inputs, suffixes)
+        return paired(items, is_audio) if self._options.both_ears else items
 
     def convert(
         self,

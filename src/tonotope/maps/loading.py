@@ -71,7 +71,7 @@ def _read_sides(source: PathLike) -> tuple[dict[str, dict[str, Any]], bool]:
     sides = (parse_json if is_json else parse_matlab)(text) if is_cci else _toml_sides(read_toml(path))
     if not sides:
         raise MapError("not a CCi-MOBILE map: it has neither a Left nor a Right ear")
-    return _only(sides, ear) if ear else sides, is_cci
+    return _only(sides, ear) if ear else dict(sorted(sides.items())), is_cci
 
 
 def _toml_sides(keys: dict[str, Any]) -> dict[str, dict[str, Any]]:

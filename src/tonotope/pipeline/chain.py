@@ -7,7 +7,7 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Protocol, Self
+from typing import Annotated, Any, Protocol, Self, cast
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -25,7 +25,7 @@ from tonotope.pattern import Pattern, PatternBuilder
 from tonotope.pipeline.two_ears import Linked, check_pair, shared_denoiser, stimulation_stages
 from tonotope.plumbing.files import MAX_TOML_BYTES, PathLike, read_text, write_text
 from tonotope.plumbing.settings import AnyCase, Settings
-from tonotope.stages import SideBySide, Stage, frame_pieces, run_whole, sound_pieces
+from tonotope.stages import EarStage, SideBySide, Stage, frame_pieces, run_whole, sound_pieces
 from tonotope.strategies.level import levelled
 from tonotope.strategies.linking import MaximaSource
 from tonotope.strategies.strategy import Strategy
@@ -139,10 +139,8 @@ class Chain(Settings):
 
     def sides(self) -> "list[Chain | None]":
         """Each ear's chain by itself, with nothing linked. An ear without an implant has none."""
-        return [
-            side and side._with_seeds(self.link.seed + ear, self.vocoder.seed + ear)
-            for ear, side in enumerate(self._loaded_sides)
-        ]
+        # A reseeded copy shares the loaded ones.
+        return self._seeded(self._loaded_sides)
 
     @functools.cached_property
     def _loaded_sides(self) -> "list[Chain | None]":
@@ -150,10 +148,13 @@ class Chain(Settings):
         keys = {key: value for key, value in self if key in Chain.model_fields and key not in TWO_EAR_KEYS}
         if "denoiser" in self.linked:
             keys |= {"denoise": self.denoise or True, "codec": self.codec or "default"}
-        sides = {map: Chain(**keys | {"map": map}) for map in self.ear_maps if map}
-        for side in sides.values():
+        loaded = {map: Chain(**keys | {"map": map}) for map in self.ear_maps if map}
+        for side in loaded.values():
             side.check()
-        return [sides[map] if map else None for map in self.ear_maps]
+        return self._seeded([loaded[map] if map else None for map in self.ear_maps])
+
+    def _seeded(self, sides: "list[Chain | None]") -> "list[Chain | None]":
+        return [s and s._with_seeds(self.link.seed + ear, self.vocoder.seed + ear) for ear, s in enumerate(sides)]
 
     def pinned(self) -> "Chain":
         """With the shipped models named that the defaults mean in this chain's format version."""
@@ -355,11 +356,13 @@ class Chain(Settings):
             raise AudioError("this chain is for two ears; give stereo audio, with --ears both or Audio.from_ears")
 
     def _with_seeds(self, of_link: int, of_vocoder: int) -> "Chain":
+        if (self.link.seed, self.vocoder.seed) == (of_link, of_vocoder):
+            return self
         seeded = {"link": self.link.replace(seed=of_link), "vocoder": self.vocoder.replace(seed=of_vocoder)}
         return self.model_copy(update=seeded)
 
-    def _radio(self) -> list[Stage]:
-        return radio_stages(self.loaded_codec, self.link) if self.loaded_codec else []
+    def _radio(self) -> list[EarStage]:
+        return cast(list[EarStage], radio_stages(self.loaded_codec, self.link)) if self.loaded_codec else []
 
     def _weights_by_source(self) -> dict[str, str]:
         if self.needs_two_ears:

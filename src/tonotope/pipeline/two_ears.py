@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 from tonotope.audio import EAR_NAMES
 from tonotope.errors import MapError, ModelError, TonotopeError
 from tonotope.maps import Map
-from tonotope.stages import SideBySide, Stage
+from tonotope.stages import EarStage, SideBySide, Stage
 from tonotope.strategies.front_end import FrontEndStage
 from tonotope.strategies.linking import LinkedAgc, LinkedSelection, MaximaSource
 from tonotope.strategies.loudness import loudness_growth
@@ -49,12 +49,12 @@ def check_pair(maps: Sequence[Map | None], linked: Collection[str]) -> None:
 
 
 def shared_denoiser(
-    strategies: Sequence[Strategy | None], radios: Sequence[list[Stage]], packet_frames: int, source: str
+    strategies: Sequence[Strategy | None], radios: Sequence[list[EarStage]], packet_frames: int, source: str
 ) -> Stage:
     denoisings = [strategy.denoising for strategy in strategies if strategy and strategy.denoising]
     if len(denoisings) < len(strategies):
         raise ModelError("cisf reduces noise in its own way; link the denoisers of ace or cis")
-    return TwoEarDenoising(denoisings, radios, packet_frames, source)
+    return TwoEarDenoising(denoisings, [list(radio) for radio in radios], packet_frames, source)
 
 
 def stimulation_stages(
@@ -68,14 +68,14 @@ def stimulation_stages(
     maps = [strategy.map for strategy in strategies if strategy]
     shares_agc = "agc" in linked and maps[0].front_end.agc
 
-    def each(make: Callable[[Strategy], list[Stage]]) -> Stage:
+    def each(make: Callable[[Strategy], list[EarStage]]) -> Stage:
         return SideBySide([make(strategy) if strategy else [] for strategy in strategies])
 
-    def front_end(strategy: Strategy) -> list[Stage]:
+    def front_end(strategy: Strategy) -> list[EarStage]:
         settings = strategy.map.front_end
         return [FrontEndStage(settings.replace(agc=False) if shares_agc else settings, level_db)]
 
-    def envelopes(strategy: Strategy) -> list[Stage]:
+    def envelopes(strategy: Strategy) -> list[EarStage]:
         replaced = strategy.denoising if denoiser else None
         return [strategy.analysis, *(enhancer for enhancer in strategy.enhancers if enhancer is not replaced)]
 

@@ -70,9 +70,10 @@ def figure(curves: Curves) -> Figure:
     drawing = Figure(figsize=(10, 4.4), layout="constrained")
     whole, bands = drawing.subplots(1, 2, sharey=True)
     for (name, curve), colour in zip(curves.items(), ("black", *COLOURS), strict=False):
-        style: dict[str, Any] = {"color": colour, "linestyle": "--" if name == SOUND else "-", "marker": "."}
-        whole.plot(list(curve), [found.overall_db for found in curve.values()], label=name, **style)
-        bands.plot(list(curve), [np.nanmean(found.bands_db) for found in curve.values()], **style)
+        # Linked maxima often change so little that a line would hide the one without them.
+        marks = "--" if name == SOUND else "x" if "maxima" in name else "-"
+        whole.plot(list(curve), [found.overall_db for found in curve.values()], marks, color=colour, label=name)
+        bands.plot(list(curve), [np.nanmean(found.bands_db) for found in curve.values()], marks, color=colour)
     for axes, title in ((whole, "Whole sound"), (bands, "Mean over the bands")):
         axes.set(title=title, xlabel="azimuth (degrees; negative is left)", xticks=range(-90, 91, 30))
         axes.grid(color="#e4e8ec")

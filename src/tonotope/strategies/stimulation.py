@@ -3,24 +3,21 @@
 from dataclasses import dataclass
 
 from tonotope.maps import Map
-from tonotope.stages import Block, Ears, EarStage, Running
+from tonotope.stages import Block, EarStage, Running
 from tonotope.strategies.loudness import LoudnessGrowth
 from tonotope.strategies.maxima import keep_largest
 
 
 @dataclass
-class SelectionStage(Running[Ears]):
-    """Keeps each frame's maxima that reach the base level. It holds no state."""
+class SelectionStage(EarStage, Running[Block]):
+    """Keeps each frame's maxima that reach the base level."""
 
     map: Map
 
-    def open(self, ear_count: int = 1) -> Running[Ears]:
+    def open_ear(self, ear: int) -> Running[Block]:
         return self
 
-    def push(self, ears: Ears) -> Ears:
-        return tuple([self._select(block) for block in ears])
-
-    def _select(self, block: Block) -> Block:
+    def push(self, block: Block) -> Block:
         assert block.envelopes is not None
         map = self.map
         selected = keep_largest(block.envelopes, map.band_count, map.maxima, float(map.loudness.base_level))

@@ -10,12 +10,12 @@ from tonotope.audio import EAR_NAMES, SAMPLE_RATE_HZ, Audio, Floats, check_audio
 from tonotope.errors import AudioError, PatternError
 from tonotope.maps import Map
 from tonotope.pattern import Pattern, check_pattern
-from tonotope.stages import BLOCK_SAMPLES, Block, Ears, Running, SideBySide, Stage, run_whole
+from tonotope.stages import BLOCK_SAMPLES, Block, Ears, EarStage, Running, SideBySide, Stage, run_whole
 from tonotope.strategies.level import levelled
 from tonotope.vocoders.acoustic import LowPass, matching_gain
 from tonotope.vocoders.output import SharedOutput
 from tonotope.vocoders.settings import Acoustic, Vocoder
-from tonotope.vocoders.vocoding import VocoderStage, joined
+from tonotope.vocoders.vocoding import VocoderStage
 
 
 class Implant(NamedTuple):
@@ -28,8 +28,12 @@ def playback_stages(
     implants: Sequence[Implant | None], vocoder: Vocoder, acoustic: Acoustic, limit: bool
 ) -> list[Stage]:
     """From each ear's received pattern to its output. An ear with no implant is None."""
-    vocoders: list[list[Stage]] = [
-        [VocoderStage(vocoder.replace(seed=vocoder.seed + ear), implant.map, implant.delay_samples, limit=False)]
+    vocoders: list[list[EarStage]] = [
+        [
+            VocoderStage(
+                vocoder.model_copy(update={"seed": vocoder.seed + ear}), implant.map, implant.delay_samples, limit=False
+            )
+        ]
         if implant
         else []
         for ear, implant in enumerate(implants)
@@ -68,8 +72,11 @@ def vocode_ears(
 
 
 def output_of(stages: Sequence[Stage], pieces: Sequence[Ears], sample_count: int) -> Audio:
-    outputs = (np.array([block.output for block in ears]) for ears in run_whole(stages, pieces))
-    sides = joined(outputs, sample_count)
+    sides, filled = np.empty((len(pieces[0]), sample_count), np.float32), 0
+    for ears in run_whole(stages, pieces):
+        for side, block in zip(sides, ears, strict=True):
+            side[filled : filled + len(block.output)] = block.output
+        filled += len(ears[0].output)
     return Audio(sides[0]) if len(sides) == 1 else Audio.adopt(sides)
 
 
