@@ -162,7 +162,7 @@ def test_a_linked_denoiser_uses_the_link_and_is_the_one_ear_denoiser_without_it(
 
     alone, linked = patterns(denoise=True), patterns(linked="denoiser")
     assert not np.array_equal(alone, linked)
-    assert not np.array_equal(patterns(linked="denoiser", codec="relay-8"), linked)
+    assert not np.array_equal(patterns(linked="denoiser", codec="dpcm-3"), linked)
     np.testing.assert_array_equal(patterns(linked="denoiser", link=tt.Link(loss_rate=1)), alone)
     chain = tt.Chain(map=CLINICAL, linked="denoiser", codec="default")
     assert all(one.received is one.sent for one in chain.transmit_ears(both))
