@@ -21,6 +21,7 @@ MAPS = {
     "three-off": tt.load_map(LISTENERS / "three-off.toml"),
     "sixteen": tt.load_map(LISTENERS / "sixteen.toml"),
     "twelve": tt.load_map(LISTENERS / "twelve.toml"),
+    "cci-mobile": tt.load_map(f"{ROOT}/tests/data/cci/listener.m#left"),
     # Its frames do not overlap.
     "odd": tt.ACE(channels=3, maxima=2, rate_hz=100, band_gains_db=[3, 0, -2], input_gain_db=-4).map,
 }
