@@ -132,8 +132,20 @@ def test_a_wrong_type_is_told_what_to_do(call, speech, pattern, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_name_for_a_map_or_a_stream_is_told_what_to_do():
-    with pytest.raises(tt.TonotopeError, match=re.escape("tt.load_map('clinical')")):
-        tt.ACE("clinical")
-    with pytest.raises(tt.TonotopeError, match=re.escape("tt.read_pattern('a.tnt')")):
-        tt.load_codec("dpcm-2").decode("a.tnt")
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        ("tt.ACE('clinical')", "tt.load_map('clinical')"),
+        ("tt.Chain(map='clinical')", "tt.load_map('clinical')"),
+        ("tt.read_pattern('a.mat', 'clinical')", "tt.load_map('clinical')"),
+        *((f"tt.load_codec('{name}').for_map('cis')", "tt.load_map('cis')") for name in ("default", "stream-6")),
+        ("tt.load_codec('dpcm-2').decode('a.tnt')", "tt.read_pattern('a.tnt')"),
+        ("tt.check_codec(tt.load_codec('dpcm-2'), 'a.npz')", "tt.read_pattern('a.npz')"),
+        ("tt.Audio('a.wav')", "tt.read_audio('a.wav')"),
+        ("tt.LiveChain('chain.json')", "tt.Chain.load('chain.json')"),
+        ("tt.ACE().stream().push(tt.Audio([0.0]))", ".samples"),
+    ],
+)
+def test_other_mix_ups_are_told_what_to_do(call, remedy):
+    with pytest.raises(tt.TonotopeError, match=re.escape(remedy)):
+        eval(call)

@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tonotope.audio import Floats, check_samples
+from tonotope.audio import Audio, Floats, check_samples
 from tonotope.errors import AudioError
 
 # Small enough that every stage's arrays stay in the processor's cache
@@ -156,6 +156,8 @@ class Live:
 
     def push(self, samples: ArrayLike) -> Floats:
         """All that these 16 kHz samples complete."""
+        if isinstance(samples, Audio):
+            raise AudioError("a live stream takes samples at 16 kHz, not Audio: give audio.resampled().samples")
         chunk = np.ascontiguousarray(samples, np.float32)
         if chunk.shape[:-1] != self._ear_axis:
             wanted = "shaped (2 ears, samples)" if self._ear_axis else "mono samples"

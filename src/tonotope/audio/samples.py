@@ -1,5 +1,6 @@
 """Samples for one ear or two, with their rate."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,8 @@ class Audio:
     sample_rate: int
 
     def __init__(self, samples: ArrayLike, sample_rate: float = SAMPLE_RATE_HZ) -> None:
+        if isinstance(samples, str | os.PathLike):
+            raise AudioError(wrong_type(samples, "samples", path="open the file with tt.read_audio({})"))
         check_rate(sample_rate)
         values = np.asarray(samples)
         if values.dtype.kind not in "fiu":

@@ -9,7 +9,7 @@ from tonotope.codecs.interface import Codec, Encoder
 from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, TonotopeError
 from tonotope.maps import Map, load_map
-from tonotope.pattern import OFF, Pattern, checked_magnitudes
+from tonotope.pattern import OFF, Pattern, check_pattern, checked_magnitudes
 from tonotope.strategies.plain import plain_strategy
 
 _SILENT_WITHIN_S = 0.05
@@ -24,7 +24,9 @@ def check_codec(codec: Codec, pattern: Pattern | None = None, *, map: Map | None
     """
     if not isinstance(codec, Codec):
         raise CodecError("a codec needs the methods encode, decode, encoder and decoder")
-    pattern = pattern or _test_pattern(map or getattr(codec, "map", None) or load_map())
+    if pattern is None:
+        pattern = _test_pattern(map or getattr(codec, "map", None) or load_map())
+    check_pattern(pattern)
     words = _encode_live(codec.encoder(), pattern.magnitudes)
     output = _decode_live(codec, words, pattern.map, "its own words")
     _check_files(codec, pattern, words, output)

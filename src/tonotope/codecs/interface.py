@@ -15,6 +15,7 @@ from tonotope.codecs.radio import OpenLink
 from tonotope.codecs.words import Bits, Indices, bits_to_indices, checked_word, indices_to_bits
 from tonotope.errors import CodecError
 from tonotope.maps import Map, check_same_analysis, check_same_front_end
+from tonotope.maps.map import check_map
 from tonotope.models.model import Model, digest
 from tonotope.models.shipped import shipped_model_with_hash
 from tonotope.pattern import Origin, Pattern, check_pattern, checked_magnitudes
@@ -194,6 +195,7 @@ class OneMapCodec(TrainedCodec):
         return self
 
     def for_map(self, map: Map) -> "OneMapCodec":
+        check_map(map)
         self.for_stored(map)
         check_same_front_end(self.map, map, self.name, _OTHER_CODECS)
         return self

@@ -15,6 +15,7 @@ from tonotope.codecs.relay.codec import RelayCodec
 from tonotope.codecs.stream import StreamCodec
 from tonotope.errors import CodecError, ModelError, naming
 from tonotope.maps import Map, load_map
+from tonotope.maps.map import check_map
 from tonotope.models.model import Model, load_model
 from tonotope.models.shipped import CURRENT_DEFAULTS, WEIGHTS_FOLDER, shipped_family, shipped_model, shipped_names
 from tonotope.pattern import Pattern
@@ -43,6 +44,7 @@ class DefaultCodec(BaseCodec):
         )
 
     def for_map(self, map: Map) -> BaseCodec:
+        check_map(map)
         return load_codec(default_codec_name(map)).for_map(map)
 
     def encoder(self) -> BlockEncoder:

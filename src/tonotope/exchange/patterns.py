@@ -10,6 +10,7 @@ from tonotope.errors import MapError, naming
 from tonotope.exchange.matlab import read_mat
 from tonotope.exchange.pulse_import import read_pulses
 from tonotope.maps import Map
+from tonotope.maps.map import check_map
 from tonotope.maps.refitting import Refitting
 from tonotope.pattern import Pattern, load_pattern
 from tonotope.plumbing.files import PathLike, read_bytes
@@ -29,6 +30,8 @@ def read_pattern(path: PathLike, map: Map | None = None, codec: BaseCodec | None
 
     Only other tools' files use `map`, and only streams use `codec`.
     """
+    if map is not None:
+        check_map(map)
     suffix = Path(path).suffix.lower()
     with naming(path):
         if suffix == STREAM_SUFFIX:

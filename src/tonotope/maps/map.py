@@ -133,6 +133,8 @@ class Map(Part):
     @model_validator(mode="before")
     @classmethod
     def _share_out(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            raise ValueError(f"give a tt.Map, such as tt.load_map({given!r:.200})")
         if not isinstance(given, dict):
             return given
         keys = dict(given)

@@ -1,7 +1,7 @@
 """A chain that runs on an endless signal in constant memory."""
 
 from tonotope.audio import SAMPLE_RATE_HZ
-from tonotope.errors import MapError
+from tonotope.errors import MapError, TonotopeError, wrong_type
 from tonotope.pipeline.chain import Chain
 from tonotope.stages import Live
 
@@ -10,6 +10,9 @@ class LiveChain(Live):
     """Gives the samples of `chain.process`, however the 16 kHz input is cut up."""
 
     def __init__(self, chain: Chain, ears: int = 1) -> None:
+        if not isinstance(chain, Chain):
+            remedies = {"path": "use tt.Chain.load({})", "Map": "use tt.Chain(map=map)"}
+            raise TonotopeError(wrong_type(chain, "a tt.Chain", **remedies))
         maps = chain.maps_in_use(ears)
         if (level := maps[0].front_end.level) != "none":
             raise MapError(
