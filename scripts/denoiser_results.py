@@ -1,6 +1,7 @@
-"""Measure the denoiser against its bounds, and print the tables in Markdown."""
+"""Measure the denoisers against their bounds, and print the tables in Markdown."""
 
 import argparse
+import functools
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 import tonotope as tt
 from tonotope.benchmark.sounds import find_sounds, steady_tones
 from tonotope.metrics.envelope_snr import envelope_snr_db
+from tonotope.metrics.interaural import level_difference_error
 from tonotope.metrics.statistics import bootstrap_mean
 from tonotope.metrics.vstoi import VstoiScorer
 from tonotope.scenes.corpus import open_corpus
@@ -23,7 +25,7 @@ from tonotope.strategies.strategy import Strategy
 LISTS = Path(__file__).resolve().parents[1] / "scene-lists"
 PRESETS = {name: tt.load_map(name) for name in ("clinical", "research", "cis")}
 LISTENERS = {path.stem: tt.load_map(path) for path in sorted((LISTS / "maps").glob("*.toml"))}
-RATE_HZ, HIGHEST_SNR_DB = 16000, 5
+RATE_HZ, HIGHEST_SNR_DB, APART_DEG = 16000, 5, 45
 RISES_DB = (0, 2, 4, 6, 9, 13)
 TONE_S = 30
 
@@ -230,8 +232,77 @@ def kept_sounds(study: Study) -> None:
     )
 
 
+class AtBothEars:
+    def __init__(self, scene: Scene, corpus: Path) -> None:
+        self.scene, (self.clean, self.noisy) = scene, render(scene, corpus, ears=2)
+        self._scorers = [VstoiScorer(ear) for ear in self.clean.ears]
+
+    def measures(self, ears: list[tt.Pattern]) -> list[float]:
+        """Each ear's VSTOI, and the error in level difference."""
+        scores = (s.score_magnitudes(ear.magnitudes, ear.origin) for s, ear in zip(self._scorers, ears, strict=True))
+        return [*scores, level_difference_error(self.clean, ears).mean_size_db]
+
+
+def two_ear_scenes(study: Study) -> list[AtBothEars]:
+    scenes = with_transcripts(read_scenes(LISTS / "test-scenes.csv"), study.corpus)
+    return [
+        AtBothEars(scene, study.corpus)
+        for scene in scenes
+        if scene.snr_db <= HIGHEST_SNR_DB and abs(scene.speech_azimuth_deg - scene.noise_azimuth_deg) >= APART_DEG
+    ]
+
+
+def two_ears(study: Study) -> None:
+    scenes, clinical = two_ear_scenes(study), tt.Chain(map=PRESETS["clinical"], denoise=study.denoise)
+
+    @functools.cache
+    def measures(chain: tt.Chain) -> np.ndarray:
+        return np.array([item.measures(chain.reseeded(n).stimulate(item.noisy)) for n, item in enumerate(scenes)])
+
+    def row(label: str, alone: tt.Chain, **link: float) -> list[str]:
+        before, after = measures(alone), measures(alone.replace(linked="denoiser", link=tt.Link(**link)))
+        changes = (after - before)[:, :2]
+        worse, better = np.take_along_axis(changes, before[:, :2].argsort(axis=1), axis=1).mean(axis=0)
+        ears = [with_interval(changes.mean(axis=1), 3), f"{worse:+z.3f}", f"{better:+z.3f}"]
+        return [label, f"{before[:, :2].mean():.3f}", *ears, f"{before[:, 2].mean():.1f}", f"{after[:, 2].mean():.1f}"]
+
+    table(
+        f"The two-ear denoiser against the one-ear one, through the default codec, on the {len(scenes)} of those "
+        f"scenes whose speech and noise are at least {APART_DEG}° apart. On `clinical` the bound is +0.015 VSTOI (the "
+        "target +0.04), and -0.005 when the link drops. The error in level difference, against the clean speech and "
+        "as a mean over the bands, may grow by 1 dB.",
+        ["maps and link", "one ear", "both ears' change", "worse ear", "better ear", "error before (dB)", "after (dB)"],
+        [
+            row("`clinical`", clinical),
+            row("5% of packets lost", clinical, loss_rate=0.05),
+            row("half lost", clinical, loss_rate=0.5),
+            row("half lost, in bursts of 0.4 s", clinical, loss_rate=0.5, burstiness=0.98),
+            row("all lost", clinical, loss_rate=1),
+            row("`research`", clinical.replace(map=PRESETS["research"])),
+            row("`slow` and `twelve`", clinical.replace(map_left=LISTENERS["slow"], map_right=LISTENERS["twelve"])),
+        ],
+    )
+
+
+def two_ear_words(study: Study, cache: Path | None) -> None:
+    scenes, alone = two_ear_scenes(study), tt.Chain(map=PRESETS["clinical"], denoise=study.denoise)
+
+    def nats(chain: tt.Chain) -> np.ndarray:
+        """For each scene, the nats and the words of both ears."""
+        pairs = ((ear, item.scene.transcript) for item in scenes for ear in chain.stimulate(item.noisy))
+        found = tt.Recogniser().judge(pairs, transcribe=False, cache=cache)
+        return np.array([(item.nats, item.word_count) for item in found]).reshape(-1, 2, 2).sum(axis=1).T
+
+    (before, counts), (after, _) = nats(alone), nats(alone.replace(linked="denoiser"))
+    print(
+        f"On `clinical` it changes surprisal by {with_interval((after - before) / counts, 2, counts)} over both ears, "
+        f"from {before.sum() / counts.sum():.2f} nats a word.\n"
+    )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (in_noise, words, after_the_codec, without_tricks, kept_sounds)}
+    in_order = (in_noise, words, after_the_codec, without_tricks, kept_sounds, two_ears, two_ear_words)
+    parts = {part.__name__: part for part in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--denoiser", default=True, help="a model file in place of the default")
@@ -239,4 +310,4 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
     for name in arguments.only:
-        parts[name](Study(arguments.corpus, arguments.denoiser), *([arguments.words_cache] if name == "words" else []))
+        parts[name](Study(arguments.corpus, arguments.denoiser), *([arguments.words_cache] if "words" in name else []))

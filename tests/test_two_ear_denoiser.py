@@ -32,7 +32,7 @@ def stimulate(maps, pieces, link=None, is_linked=True):
     sides = [Strategy(map, True) for map in maps]
     stages = [SideBySide([[stage] for stage in pair]) for pair in zip(*(side.stages() for side in sides), strict=True)]
     if is_linked:
-        radios = [radio_stages(tt.load_codec("relay-20").for_map(map), link) if link else [] for map in maps]
+        radios = [radio_stages(tt.load_codec("default").for_map(map), link) if link else [] for map in maps]
         stages[-3] = TwoEarDenoising([side.denoising for side in sides], radios, 4)
     series, blocks = Series(stages, 2), [ears for piece in pieces for ears in sound_pieces(piece)]
     done = [*map(series.push, blocks[:-1]), series.flush(blocks[-1])]

@@ -13,12 +13,14 @@ from tonotope.codecs.registry import load_codec
 from tonotope.errors import require_extra
 from tonotope.maps import Map
 from tonotope.models.model import MODEL_SUFFIX, Model, ModelCard
+from tonotope.models.shipped import find_model
+from tonotope.plumbing.settings import Settings
 from tonotope.reports.learning_curve import write_learning_curve
 from tonotope.scenes.corpus import Corpus
 from tonotope.scenes.draw import draw_scenes
 from tonotope.scenes.scene import Scene
 from tonotope.training.cisf.tokens import Tokens, mix_token_string
-from tonotope.training.denoiser.settings import TwoEarSettings
+from tonotope.training.denoiser.settings import DenoiserSettings, TwoEarSettings
 from tonotope.training.settings import CisfSettings, ModelName, settings_for
 
 if TYPE_CHECKING:
@@ -44,9 +46,7 @@ def train_models(
     from tonotope.training.job import Job
 
     dev_scenes = dev_scenes or draw_scenes(corpus, "dev", _DEV_SCENE_COUNT, seed)
-    start_from = getattr(settings, "start_from", None)
-    source = load_codec(start_from) if start_from else None
-    start = source.model if isinstance(source, TrainedCodec) else None
+    start = _earlier_model(settings)
     identity = [settings.model_dump_json(), map.model_dump_json(), seed, corpus_identity(corpus), start and start.hash]
     run = _open_run(folder, identity, seed)
     job = Job(corpus, map, dev_scenes, run, _command(names, changes, seed, map_label, start))
@@ -89,6 +89,18 @@ def output_paths(names: list[ModelName], folder: Path) -> list[Path]:
     return [*(folder / file for file in files), *(folder / _CHECKPOINTS).glob("*.checkpoint")]
 
 
+def _earlier_model(settings: Settings) -> Model | None:
+    """The one that a run continues or builds on."""
+    if isinstance(settings, TwoEarSettings):
+        return find_model(settings.denoiser)
+    if not (start_from := getattr(settings, "start_from", None)):
+        return None
+    if isinstance(settings, DenoiserSettings):
+        return find_model(start_from)
+    source = load_codec(start_from)
+    return source.model if isinstance(source, TrainedCodec) else None
+
+
 def _open_run(folder: Path, identity: list[Any], seed: int) -> "Run":
     from tonotope.training.run import Run
 
@@ -121,7 +133,8 @@ def _command(
     """Commands that repeat the run and those it continues. Model files get shared, so no real folder is named."""
     earlier = start.card.command.split(" && ") if start else []
     if start:
-        changes = changes | {"start_from": f"run{len(earlier)}/{start.card.name}{MODEL_SUFFIX}"}
+        key = "denoiser" if names[0].family == "two-ear-denoiser" else "start_from"
+        changes = changes | {key: f"run{len(earlier)}/{start.card.name}{MODEL_SUFFIX}"}
     words = ["tonotope", "train", *(str(name) for name in names), *source, "--seed", str(seed)]
     words += ["--map", Path(map_label).name] if map_label else []
     for key, value in changes.items():

@@ -24,6 +24,7 @@ EXCERPTS = (VARIED_SAMPLES // STEP_SAMPLES - 1) // EXCERPT_STEPS
 # STOI's third octaves but the lowest, which no usual map reaches, and one range for all above them
 _RANGE_EDGES_HZ = np.array([*third_octaves.EDGE_BINS[1:] * third_octaves.RATE_HZ / third_octaves.FFT_SIZE, 8000])
 _RANGES = plan_bands(np.hanning(412)[1:-1], 1024, np.rint(_RANGE_EDGES_HZ * 1024 / SAMPLE_RATE_HZ))
+_SPREAD = np.float32(0.05)
 Halves = NDArray[np.float16]
 
 
@@ -60,11 +61,15 @@ class Listener:
     def hear(self, clean: Floats, noisy: Floats, level_db: float, is_speech: bool) -> Heard:
         map, snr_db = self.map, 20 * np.log10(rms(clean) / max(rms(noisy - clean), 1e-9) + 1e-9)
         sound, envelopes = self._analyse(noisy, level_db)
-        wanted = envelopes if clean is noisy else self._analyse(clean, level_db)[1]
-        unit = max(rms(wanted), 0.2 * rms(envelopes), 1e-9)
+        if np.array_equal(clean, noisy):
+            # Every band is to stay open, also where this map's filters get little of the sound, since another's may.
+            wanted = aimed = envelopes + _SPREAD * envelopes.max(axis=1, keepdims=True)
+        else:
+            wanted, aimed = self._analyse(clean, level_db)[1], envelopes
+        unit = max(rms(wanted), 0.2 * rms(aimed), 1e-9)
         base_level = map.loudness.base_level / 10 ** (map.front_end.gain_db / 20) / unit
         facts = np.array([map.band_count, map.maxima, base_level, is_speech, np.clip((snr_db - 10) / 20, 0, 1)], "f")
-        by_frame = (by_excerpt(rows / unit) for rows in (envelopes, wanted))
+        by_frame = (by_excerpt(rows / unit) for rows in (aimed, wanted))
         shared = for_each_excerpt(self._range_shares, *facts)
         return Heard(sound, envelopes, Aim._make([*by_frame, *self._reference(clean), *shared]))
 

@@ -24,11 +24,10 @@ _BORDER_DB = 7
 
 def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm_up: ArrayLike) -> Array:
     wanted, powers = jnp.asarray(batch.wanted, float), jnp.square(cleaned).mean(2)
-    is_speech = batch.is_speech[:, None, None, None] > 0
-    # A tone's faint spill into other bands is stimulated too.
-    faint = jnp.where(is_speech, _FAINT, jnp.clip(batch.base_level[:, None, None, None], _FAINT / 30, _FAINT))
-    errors = 4 * (jnp.sqrt(jnp.sqrt(cleaned + faint)) - jnp.sqrt(jnp.sqrt(wanted + faint)))
-    shortfall_cost = jnp.where(is_speech, settings.shortfall_cost, settings.kept_shortfall_cost)
+    errors = _loudness(cleaned) - _loudness(wanted)
+    shortfall_cost = jnp.where(batch.is_speech, settings.shortfall_cost, settings.kept_shortfall_cost)[
+        :, None, None, None
+    ]
     costs = jnp.square(errors) * jnp.where(errors < 0, shortfall_cost, 1)
     level_error = costs.sum(1).mean((1, 2)) / batch.band_count
     strictness = jnp.maximum(batch.quietness, 0.4 * (1 - batch.is_speech))
@@ -40,6 +39,10 @@ def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm
     plain, extended = _correlations(heard, reference, counted, jnp.where(is_warm_up, 1e-5, 3e-4))
     mismatch = (weights * (1 - plain + settings.extended_share * (1 - extended))).mean(1)
     return jnp.mean(mismatch + (settings.noisy_weight + settings.quiet_weight * strictness) * level_error)
+
+
+def _loudness(envelopes: Array) -> Array:
+    return 4 * jnp.sqrt(jnp.sqrt(envelopes + _FAINT))
 
 
 def _selected_shares(powers: Array, batch: Aim) -> Array:

@@ -95,7 +95,7 @@ def _drone(root_hz: float, _: float, rng: np.random.Generator) -> Floats:
             reach = int(2 * width * centre) + 1
             powers[int(centre) - reach : int(centre) + reach + 1] += amplitude**2 * np.hanning(2 * reach + 1) / reach
     swell = 1 + rng.uniform(0, 0.8) * np.sin(2 * np.pi * log_uniform(0.05, 6, rng) * _TIMES_S + rng.uniform(0, 6))
-    return at_unit_rms(_with_spectrum(np.sqrt(powers), rng) * swell)
+    return at_unit_rms(_with_spectrum(np.sqrt(powers), rng) * swell.astype(np.float32))
 
 
 def _melody(root_hz: float, beat_s: float, rng: np.random.Generator) -> Floats:

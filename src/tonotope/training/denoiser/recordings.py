@@ -91,7 +91,7 @@ class Recordings(Sounds):
         sound = self._music(rng) if is_music else recoloured(self._signal(rng), 4, rng)
         if rng.random() < 0.15:
             sound = music.blend([sound, (self._signal, self._speech)[rng.integers(2)](rng)], 14, rng)
-        is_in_noise = not is_music and rng.random() < 0.45
+        is_in_noise = not is_music and rng.random() < 0.55
         if rng.random() < (0.6 if is_in_noise else 0.1):
             sound = _starting_late(sound, rng.uniform(0, 2.5), rng)
         if not is_in_noise and rng.random() < 0.3:

@@ -29,6 +29,8 @@ class DescentSettings(Settings):
 
 class DenoiserSettings(DescentSettings):
     size: int = Field(128, ge=16, le=256, multiple_of=16)
+    # A shipped denoiser or a model file to continue from, whose size then holds
+    start_from: str | None = None
     # The model's default for `denoise_limit_db`. Training does not depend on it.
     limit_db: float = Field(24, ge=0)
 

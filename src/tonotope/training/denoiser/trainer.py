@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import JsonValue
 
-from tonotope.errors import MapError
+from tonotope.errors import MapError, ModelError
 from tonotope.metrics.fidelity import Fidelity, fidelity
 from tonotope.models.model import Model
+from tonotope.models.shipped import find_model
 from tonotope.strategies.gain_network import FAMILY
-from tonotope.strategies.grid_denoiser import RECURRENT_LAYERS
+from tonotope.strategies.grid_denoiser import RECURRENT_LAYERS, GridDenoiser, is_grid_denoiser
 from tonotope.strategies.strategy import Strategy
 from tonotope.training.denoiser.descent import Network, fit
 from tonotope.training.denoiser.network import gains, initial_parameters
@@ -27,7 +28,9 @@ def train(job: Job, _: list[ModelName], settings: DenoiserSettings) -> Iterator[
     map = job.map
     if map.strategy != map.analysis.plain_strategy:
         raise MapError(f"a denoiser is for ace or cis, not {map.strategy}")
-    architecture: dict[str, JsonValue] = {"gains": "grid", "size": settings.size, "limit_db": float(settings.limit_db)}
+    first = _first_parameters(settings, job.run.rng("weights"))
+    size = len(first["features.bias"])
+    architecture: dict[str, JsonValue] = {"gains": "grid", "size": size, "limit_db": float(settings.limit_db)}
 
     def model(parameters: Parameters) -> Model:
         return job.model(FAMILY, FAMILY, architecture, parameters)
@@ -36,9 +39,17 @@ def train(job: Job, _: list[ModelName], settings: DenoiserSettings) -> Iterator[
         return _evaluate(job, noisy, Strategy(map, model(parameters)), Strategy(map))
 
     noisy = stimulate_all(job.dev_mixtures, map)
-    states = np.zeros((len(RECURRENT_LAYERS), settings.batch_size, settings.size), np.float32)
-    network = Network(initial_parameters(settings.size, job.run.rng("weights")), states, gains)
-    yield model(fit(FAMILY, network, Recordings(job.corpus), settings, job.run, evaluate))
+    states = np.zeros((len(RECURRENT_LAYERS), settings.batch_size, size), np.float32)
+    yield model(fit(FAMILY, Network(first, states, gains), Recordings(job.corpus), settings, job.run, evaluate))
+
+
+def _first_parameters(settings: DenoiserSettings, rng: np.random.Generator) -> Parameters:
+    if settings.start_from is None:
+        return initial_parameters(settings.size, rng)
+    if not is_grid_denoiser(source := find_model(settings.start_from)):
+        raise ModelError(f"start_from = {settings.start_from!r} is not a denoiser for any map")
+    GridDenoiser(source)
+    return dict(source.weights)
 
 
 def _evaluate(job: Job, noisy: list[Example], denoising: Strategy, plain: Strategy) -> Scores:

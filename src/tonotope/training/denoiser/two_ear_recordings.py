@@ -89,10 +89,10 @@ class TwoEarRecordings(Recordings):
         def placed(sound: Floats) -> Floats:
             if is_diotic:
                 return np.stack([sound, sound])
-            responses = load_room(self._corpus.root / room).both_ears(rng.choice(self._rooms[room]))
+            responses = list(load_room(self._corpus.root / room).both_ears(rng.choice(self._rooms[room])))
             if reverberation_s:
                 tails = (made_up_room(reverberation_s, rng) for _ in responses)
-                responses = tuple(convolve(np.pad(t, (0, len(r))), r) for t, r in zip(tails, responses, strict=True))
+                responses = [convolve(np.pad(t, (0, len(r))), r) for t, r in zip(tails, responses, strict=True)]
             return np.stack([convolve(sound, response) for response in responses])
 
         clean = placed(wanted)
