@@ -15,14 +15,14 @@ from tonotope.errors import ModelError
 from tonotope.maps import Map
 from tonotope.models.model import Model
 from tonotope.models.shipped import find_model
-from tonotope.numerics.compiling import in_place
-from tonotope.numerics.elementary import multiply_add, sigmoid
-from tonotope.numerics.layers import dense, dense_rows, gru_update, pack_dense
+from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.elementary import maximum, multiply_add, sigmoid
+from tonotope.numerics.layers import dense, gru_update, pack_dense
 from tonotope.numerics.rows import ROW_STEP, padded_zeros
 from tonotope.plumbing.files import PathLike
 from tonotope.stages import Block, Ears, Running, Series, Stage
 from tonotope.strategies.enhancers import Denoising
-from tonotope.strategies.far_ear import CUE_COUNT, TERM_COUNT, Cues, FarEar
+from tonotope.strategies.far_ear import CUE_COUNT, TERM_COUNT, FarEar
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.strategies.maxima import keep_largest
 
@@ -40,24 +40,16 @@ class SideNetwork:
         self.size = size = len(cues[1])
         if size % ROW_STEP:
             raise ModelError(f"a denoiser's size must be a multiple of {ROW_STEP}, not {size}")
-        self._cues, self._hidden = pack_dense(*cues), pack_dense(*model.layer("hidden", 2 * size, size))
-        self._input, self._state = (
-            pack_dense(*model.layer(f"band_{source}", size, 3 * size)) for source in ("input", "state")
-        )
-        self._rules = pack_dense(*model.layer("rules", size, len(RULE_SCALES)))
+        shapes = (("band_input", size, 3 * size), ("band_state", size, 3 * size), ("hidden", 2 * size, size))
+        weights, bias = model.layer("rules", size, len(RULE_SCALES))
+        layers = (cues, *(model.layer(*shape) for shape in shapes), (weights * RULE_SCALES, bias * RULE_SCALES))
+        self.layers = tuple(pack_dense(*layer) for layer in layers)
 
-    def rules(self, cues: Floats, states: Floats) -> Floats:
-        """From (steps, bands, cues) to (steps, offset and slopes, bands). Advances the (bands, size) states."""
-        steps, bands, _ = cues.shape
-        views = np.zeros((steps, bands, VIEWS, CUE_COUNT), np.float32)
-        views[:, :, 0], views[:, 1:, 1], views[:, :-1, 2] = cues, cues[:, :-1], cues[:, 1:]
-        views[:, :, 3] = cues.mean(axis=1, keepdims=True)
-        first = np.maximum(dense_rows(views.reshape(steps * bands, -1), self._cues, False), 0)
-        from_inputs = dense_rows(first, self._input, False)
-        outputs = np.empty((steps * bands, 2 * self.size), np.float32)
-        _recur(from_inputs, self._state, states, np.empty_like(from_inputs[:bands]), outputs)
-        rules = dense_rows(np.maximum(dense_rows(outputs, self._hidden, False), 0), self._rules, False)
-        return (rules[:, : len(RULE_SCALES)] * RULE_SCALES).reshape(steps, bands, -1).swapaxes(1, 2)
+    def room(self, band_count: int) -> tuple[Floats, ...]:
+        """For the bands' states, and for what each layer takes and gives in a step."""
+        size = self.size
+        widths = (size, VIEWS * CUE_COUNT, size, 3 * size, 3 * size, 2 * size, len(RULE_SCALES))
+        return tuple(padded_zeros(band_count, width) for width in widths)
 
 
 class TwoEarDenoising:
@@ -97,7 +89,7 @@ class _Side:
     def __init__(self, denoising: Denoising, radio: list[Stage], far_ear: FarEar, network: SideNetwork) -> None:
         self._denoising, self._radio, self._far_ear, self._network = denoising, Series(radio), far_ear, network
         self._denoise, self._growth = denoising.start_unlimited(), loudness_growth(denoising.map)
-        self._states = padded_zeros(denoising.map.band_count, network.size)
+        self._room = network.room(denoising.map.band_count)
         # The rules that the present step ramps between
         self._rules = np.zeros((2, len(RULE_SCALES), denoising.map.band_count), np.float32)
 
@@ -113,13 +105,13 @@ class _Side:
 
     def correct(self, own: tuple[Floats, Floats, Floats], far: Block) -> Floats:
         assert far.envelopes is not None
-        (plain, cleaned, _), step_frames, rules = own, self._far_ear.step_frames, self._rules
+        (plain, cleaned, _), step_frames = own, self._far_ear.step_frames
         frames_into_step = self._far_ear.frame_count % step_frames
-        cues = self._far_ear.push(*own, far.envelopes, far.lost)
-        if len(cues.steps):
-            rules = np.concatenate([rules, self._network.rules(cues.steps, self._states)])
-        self._rules, corrected = rules[-2:], np.empty_like(plain)
-        _apply(plain, cleaned, cues, np.ascontiguousarray(rules), frames_into_step, step_frames, corrected)
+        steps, terms, trust = self._far_ear.push(*own, far.envelopes, far.lost)
+        rules, corrected = np.empty((2 + len(steps), *self._rules.shape[1:]), np.float32), np.empty_like(plain)
+        rules[:2], self._rules = self._rules, rules[-2:]
+        _find_rules(steps, self._network.layers, self._room, rules[2:])
+        _apply(plain, cleaned, terms, trust, rules, frames_into_step, step_frames, corrected)
         return self._denoising.limited(corrected, plain)
 
 
@@ -137,35 +129,74 @@ class _BothEars(Running[Ears]):
 
 
 @in_place
-def _recur(from_inputs: Floats, state_layer: Floats, states: Floats, from_states: Floats, outputs: Floats) -> None:
-    """A row of `outputs` is a band's state, and then the mean over all bands."""
-    bands, size = states.shape
-    for first in range(0, len(outputs), bands):
-        dense(states, state_layer, from_states, bands)
-        gru_update(states, from_inputs[first:], from_states, bands)
-        mean = from_states[0]
-        for unit in range(size):
-            mean[unit] = 0
+def _find_rules(cues: Floats, layers: tuple[Floats, ...], room: tuple[Floats, ...], rules: Floats) -> None:
+    """From (steps, bands, cues) to (steps, offset and slopes, bands)."""
+    states, views, hidden, from_inputs, from_states, with_mean, outputs = room
+    bands = len(states)
+    for step in range(len(cues)):
         for band in range(bands):
-            for unit in range(size):
-                mean[unit] += states[band, unit] * np.float32(1 / bands)
+            for cue in range(CUE_COUNT):
+                views[band, cue] = cues[step, band, cue]
+        for band in range(1, bands):
+            for cue in range(CUE_COUNT):
+                views[band, CUE_COUNT + cue] = cues[step, band - 1, cue]
+                views[band - 1, 2 * CUE_COUNT + cue] = cues[step, band, cue]
+        _spread_mean(views, CUE_COUNT, 3 * CUE_COUNT)
+        dense(views, layers[0], hidden, bands)
+        _rectify(hidden)
+        dense(hidden, layers[1], from_inputs, bands)
+        dense(states, layers[2], from_states, bands)
+        gru_update(states, from_inputs, from_states, bands)
         for band in range(bands):
-            for unit in range(size):
-                outputs[first + band, unit], outputs[first + band, np.uintp(size + unit)] = (
-                    states[band, unit],
-                    mean[unit],
-                )
+            for unit in range(states.shape[1]):
+                with_mean[band, unit] = states[band, unit]
+        _spread_mean(with_mean, states.shape[1], states.shape[1])
+        dense(with_mean, layers[3], hidden, bands)
+        _rectify(hidden)
+        dense(hidden, layers[4], outputs, bands)
+        for part in range(rules.shape[1]):
+            for band in range(bands):
+                rules[step, part, band] = outputs[band, part]
+
+
+@inlined
+def _spread_mean(rows: Floats, count: int, place: int) -> None:
+    """Every row gets the mean of the first `count` columns, from column `place` on."""
+    mean, share = rows[0, place:], np.float32(1 / len(rows))
+    for column in range(count):
+        mean[column] = 0
+    for row in range(len(rows)):
+        for column in range(count):
+            mean[column] += share * rows[row, column]
+    for row in range(1, len(rows)):
+        copy = rows[row, place:]
+        for column in range(count):
+            copy[column] = mean[column]
+
+
+@inlined
+def _rectify(rows: Floats) -> None:
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            rows[row, column] = maximum(rows[row, column], np.float32(0))
 
 
 @in_place
 def _apply(
-    plain: Floats, cleaned: Floats, cues: Cues, rules: Floats, frames_into_step: int, step_frames: int, out: Floats
+    plain: Floats,
+    cleaned: Floats,
+    all_terms: Floats,
+    trusts: Floats,
+    rules: Floats,
+    frames_into_step: int,
+    step_frames: int,
+    out: Floats,
 ) -> None:
     """Without trust, `out` is exactly `cleaned`."""
     for frame in range(len(plain)):
         step, rest = divmod(frames_into_step + frame, step_frames)
-        old, new, terms = rules[step], rules[step + 1], cues.terms[frame]
-        share, trust = np.float32(min(2 * (rest + 1) / step_frames, 1)), cues.trust[frame]
+        old, new, terms = rules[step], rules[step + 1], all_terms[frame]
+        share, trust = np.float32(min(2 * (rest + 1) / step_frames, 1)), trusts[frame]
         for band in range(plain.shape[1]):
             before, after = old[0, band], new[0, band]
             for term in range(TERM_COUNT):
