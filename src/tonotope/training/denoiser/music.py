@@ -41,7 +41,7 @@ def produced(music: Floats, rng: np.random.Generator) -> Floats:
 
 def steady_tone(rng: np.random.Generator) -> Floats:
     """Also outside any map's bands, and often at a round frequency, which makes every step exactly alike."""
-    frequency_hz = rng.uniform(3000, 7950) if rng.random() < 0.5 else log_uniform(60, 3000, rng)
+    frequency_hz = rng.uniform(3000, 7950) if rng.random() < 0.35 else log_uniform(100, 3000, rng)
     if rng.random() < 0.4:
         unit_hz = rng.choice([50, 125, 250])
         frequency_hz = min(max(round(frequency_hz / unit_hz), 1) * unit_hz, SAMPLE_RATE_HZ / 2 - unit_hz)

@@ -25,7 +25,7 @@ from tonotope.training.variety import Sounds, random_map, random_tones
 
 # What a network gets and what it should make of it, each a named tuple of arrays with a first axis of excerpts
 Excerpts = tuple[Any, Aim]
-SPEECH_SHARE, _MUSIC_SHARE = 0.78, 0.58
+_SPEECH_SHARE, _MUSIC_SHARE = 0.77, 0.47
 _RECORDINGS_PER_MAP = 8
 
 
@@ -54,7 +54,7 @@ class Recordings(Sounds):
 
     def excerpts(self, listener: Listener, rng: np.random.Generator) -> list[Excerpts]:
         """Of one new recording, for each ear."""
-        is_speech = rng.random() < SPEECH_SHARE
+        is_speech = rng.random() < _SPEECH_SHARE
         clean, noisy = (audio.samples for audio in self.draw(rng)) if is_speech else self._kept_mixture(rng)
         sound, envelopes, aim = listener.hear(clean, noisy, level_gain_db(noisy, listener.map), is_speech)
         features, powers = map(by_step, GridFeatures().push(sound))
@@ -89,14 +89,14 @@ class Recordings(Sounds):
         """A sound that is not speech alone, and the SNR of any noise to remove from it, which may begin earlier."""
         is_music = rng.random() < _MUSIC_SHARE
         sound = self._music(rng) if is_music else recoloured(self._signal(rng), 4, rng)
-        if rng.random() < 0.15:
+        if rng.random() < 0.2:
             sound = music.blend([sound, (self._signal, self._speech)[rng.integers(2)](rng)], 14, rng)
-        is_in_noise = not is_music and rng.random() < 0.55
+        is_in_noise = not is_music and rng.random() < 0.7
         if rng.random() < (0.6 if is_in_noise else 0.1):
             sound = _starting_late(sound, rng.uniform(0, 2.5), rng)
         if not is_in_noise and rng.random() < 0.3:
             sound = sound + self._noise(rng) * np.float32(10 ** (-rng.uniform(35, 100) / 20))
-        return sound, rng.uniform(-8, 20) if is_in_noise else None
+        return sound, rng.uniform(-8, 14) if is_in_noise else None
 
     def _music(self, rng: np.random.Generator) -> Floats:
         """Noise under it is to be kept too: nothing tells it from the wind, surf and hiss that composers use."""
@@ -113,7 +113,7 @@ class Recordings(Sounds):
 
     def _signal(self, rng: np.random.Generator) -> Floats:
         """An alert, an event or tones."""
-        kind = str(rng.choice(["alerts", "events", "tones", "steady"], p=[0.23, 0.23, 0.34, 0.2]))
+        kind = str(rng.choice(["alerts", "events", "tones", "steady"], p=[0.2, 0.15, 0.43, 0.22]))
         if self.extras.get(kind):
             return self.extra(kind, rng)
         return music.steady_tone(rng) if kind == "steady" else random_tones(rng)

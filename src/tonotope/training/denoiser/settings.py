@@ -24,7 +24,7 @@ class DescentSettings(Settings):
     quiet_weight: float = Field(2, ge=0)
     # How many times as much it costs to fall short of the wanted sound's level as to exceed it, for speech and the rest
     shortfall_cost: float = Field(2, ge=1)
-    kept_shortfall_cost: float = Field(3, ge=1)
+    kept_shortfall_cost: float = Field(6, ge=1)
 
 
 class DenoiserSettings(DescentSettings):
