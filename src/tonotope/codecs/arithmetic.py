@@ -4,27 +4,26 @@ A frame's word is the shortest bit string whose every continuation lies in the c
 word is complete when its frame ends, and the decoder finds its length without being told.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.codecs.words import Bits
 from tonotope.numerics.compiling import inlined
-from tonotope.numerics.records import integer_records
+from tonotope.numerics.records import Record, Records, new_records, record_type
 
-Coder = Any  # one record of `new_coders`
+Coder = Record  # of `new_coders`
 Counts = NDArray[np.int32]
 
 _PRECISION = 30
 _HALF, _QUARTER = 1 << (_PRECISION - 1), 1 << (_PRECISION - 2)
 _COUNT_STEP, _COUNT_LIMIT = 4, 2048
 MAX_BITS_PER_DECISION = 13
+_CODER = record_type(low=np.int64, high=np.int64, pending=np.int64, value=np.int64, position=np.int64)
 
 
-def new_coders(count: int) -> NDArray[Any]:
+def new_coders(count: int) -> Records:
     """Each has an interval, bits that wait for it to settle, the value read ahead, and the place of its next bit."""
-    return integer_records(count, "low", "high", "pending", "value", "position")
+    return new_records(_CODER, count)
 
 
 def new_counts(context_count: int) -> Counts:

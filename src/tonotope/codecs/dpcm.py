@@ -19,7 +19,7 @@ from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError
 from tonotope.maps import Map, load_map
 from tonotope.numerics.compiling import in_place, inlined
-from tonotope.numerics.records import integer_records
+from tonotope.numerics.records import new_records, record_type
 from tonotope.pattern import OFF
 
 DPCM_BITS = {"dpcm-2": 2, "dpcm-3": 3}
@@ -28,6 +28,7 @@ _FULL_SCALE = 4096
 _STEP_FACTORS = {2: (12, 24), 3: (12, 14, 19, 28)}
 _SMALLEST_STEP, _LARGEST_STEP, _ENTRY_STEP = 64, 2800, 1700
 _SELECTION_CONTEXTS = 5 * 2 * 3 * 3
+_BAND = record_type(level=np.int64, slope=np.int64, step=np.int64, frames_off=np.int64, last_code=np.int64)
 
 
 class _State(NamedTuple):
@@ -63,7 +64,7 @@ class DpcmCodec(BaseCodec):
 
     def _new_state(self) -> _State:
         sample_bits = DPCM_BITS[self.name]
-        bands = integer_records(self.map.band_count, "level", "slope", "step", "frames_off", "last_code")
+        bands = new_records(_BAND, self.map.band_count)
         bands["frames_off"] = 1000
         counts = arithmetic.new_counts(_SELECTION_CONTEXTS + 2 + 4**sample_bits + 2**sample_bits)
         factors = np.array(_STEP_FACTORS[sample_bits], np.int64)

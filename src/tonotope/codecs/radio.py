@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from tonotope.codecs.link import Link
 from tonotope.codecs.packet_format import SEQUENCE_COUNT, PacketFormat
-from tonotope.stages import Block, EarStage, Running, Stage
+from tonotope.stages import Block, EarStage, Running
 
 if TYPE_CHECKING:
     from tonotope.codecs.interface import BaseCodec, BlockDecoder
 
 
-def radio_stages(codec: "BaseCodec", link: Link) -> list[Stage]:
+def radio_stages(codec: "BaseCodec", link: Link) -> list[EarStage]:
     link.check(codec)
     return [_EncoderStage(codec, link), _LinkStage(codec, link), _DecoderStage(codec)]
 

@@ -1,4 +1,4 @@
-"""Named integers that a kernel can change, which those in a named tuple are not."""
+"""Named numbers and rows that a kernel can change, which those in a named tuple are not."""
 
 from typing import Any
 
@@ -9,12 +9,8 @@ from tonotope.numerics.rows import padded_zeros
 
 # One element of an array of records, whose fields are its attributes
 Record = Any
+Records = NDArray[Any]
 _LINE_BYTES = 64
-
-
-def integer_records(count: int, *fields: str) -> NDArray[Any]:
-    """Zeros, to be used as `records[index].field` in kernels and in Python alike."""
-    return np.zeros(count, np.dtype((np.record, [(field, np.int64) for field in fields])))
 
 
 def record_type(**fields: Any) -> np.dtype[Any]:
@@ -27,6 +23,13 @@ def record_type(**fields: Any) -> np.dtype[Any]:
     return np.dtype((np.record, {"names": names, "formats": [kinds[name] for name in names], "itemsize": size}))
 
 
-def new_records(kind: np.dtype[Any], count: int = 1) -> NDArray[Any]:
+def new_records(kind: np.dtype[Any], count: int = 1) -> Records:
     """Zeros, each starting on a cache line."""
     return padded_zeros(count * kind.itemsize // 4).view(kind)
+
+
+def alone(record: Record) -> Records:
+    """A copy in an array of its own, which Numba takes from Python ten times as fast as a bare record."""
+    records = new_records(record.dtype)
+    records[0] = record
+    return records

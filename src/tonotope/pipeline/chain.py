@@ -7,7 +7,7 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Protocol, Self, cast
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -362,7 +362,7 @@ class Chain(Settings):
         return self.model_copy(update=seeded)
 
     def _radio(self) -> list[EarStage]:
-        return cast(list[EarStage], radio_stages(self.loaded_codec, self.link)) if self.loaded_codec else []
+        return radio_stages(self.loaded_codec, self.link) if self.loaded_codec else []
 
     def _weights_by_source(self) -> dict[str, str]:
         if self.needs_two_ears:
