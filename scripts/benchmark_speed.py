@@ -164,7 +164,9 @@ def main(recording: str | Path = SAMPLE) -> None:
     for job, *times_s in opus_races(mixture):
         print_row(job, "libopus", None, *times_s)
     for job, *times_s in opus_races_for_avx2(recording) if register_bits() > 256 else ():
-        print_row(f"{job}, compiled for AVX2 alone", "libopus", None, *times_s)
+        required = 0.5 if "packets of 4" in job else None
+        print_row(f"{job}, compiled for AVX2 alone", "libopus", required, *times_s)
+        too_slow |= times_s[1] / times_s[0] < (required or 0)
     words, encoder_us = push_times_us(codec.encoder().push, pattern.magnitudes)
     _, decoder_us = push_times_us(codec.decoder().push, words)
     print("\n| live `push`, in a frame of 1125 µs | median (µs) | 99.9th percentile (µs) |\n|---|--:|--:|")

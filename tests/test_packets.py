@@ -19,9 +19,6 @@ def frames(noisy):
     return tt.ACE().process(noisy).magnitudes[400:1600]
 
 
-SLOW_JOIN = pytest.mark.xfail(strict=True, reason="on `research` in steady noise, a join may take over 100 ms")
-
-
 def link_of(frames, name="relay-12", map=None, packet_frames=4):
     """A codec, the packets of these frames, and what a receiver makes of each when none is harmed."""
     codec = tt.load_codec(name).for_map(map or tt.load_map())
@@ -68,7 +65,7 @@ def test_late_and_repeated_packets_give_nothing_and_missing_ones_are_concealed(f
     np.testing.assert_array_equal(np.concatenate(found), np.concatenate(expected))
 
 
-@pytest.mark.parametrize("skipped", [60, 130, pytest.param(240, marks=SLOW_JOIN)])
+@pytest.mark.parametrize("skipped", [60, 130, 240])
 def test_a_receiver_finds_its_sender_again_after_any_outage(noisy, skipped):
     codec, packets, expected = link_of(tt.ACE().process(noisy).magnitudes)
     receiver = tt.Receiver(codec)

@@ -1,5 +1,6 @@
 """`relay-K` on any map."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import tonotope as tt
 from tonotope.codecs.container import parse_stream
 from tonotope.codecs.registry import codec_names
 from tonotope.codecs.relay.layout import Layout
+from tonotope.codecs.relay.predictor import reset, take_words
+from tonotope.numerics.compiling import in_place
 from tonotope.training.variety import random_map
 
 NAMES = [name for name in codec_names() if name.startswith("relay")]
@@ -22,6 +25,12 @@ CORNERS = [
     CLINICAL.replace(rate_hz=250, maxima=22, level=85),
     CLINICAL.replace(rate_hz=3500, maxima=1, level=45),
     tt.load_map("cis").replace(electrodes=(4, 3, 2, 1), maxima=4, rate_hz=1800, base_level=1e-5),
+]
+# Summed by power, envelopes are so smooth that a predictor is tempted never to forget.
+LOSSY_MAPS = [
+    tt.load_map(),
+    CLINICAL,
+    CLINICAL.replace(rate_hz=1150, maxima=8, envelope="power-sum", electrodes=range(15, 0, -1)),
 ]
 
 
@@ -82,7 +91,7 @@ def test_steady_tones_keep_their_size(map):
         )
 
 
-@pytest.mark.parametrize("map", [tt.load_map(), *(CLINICAL.replace(rate_hz=rate) for rate in (250, 500, 1000, 2400))])
+@pytest.mark.parametrize("map", [*LOSSY_MAPS, *(CLINICAL.replace(rate_hz=rate) for rate in (250, 500, 2400))])
 def test_it_finds_its_way_back_within_100_ms(speech, map):
     pattern, codec = tt.ACE(map).process(speech), tt.load_codec().for_map(map)
     encoder, expected, span = codec.encoder(), coded("default", pattern).magnitudes, round(0.1 * map.frame_rate_hz)
@@ -98,15 +107,26 @@ def map_frames(decoder, words):
     return (decoder.push(word) for word in words)
 
 
-def test_a_processor_without_vectors_or_fused_arithmetic_selects_the_very_same(tmp_path, noisy):
-    pattern = tt.ACE(CLINICAL).process(tt.Audio(np.tile(noisy.samples, 4)))
-    (tmp_path / "a.tnt").write_bytes(tt.load_codec().encode(pattern))
-    program = "import tonotope as tt; tt.read_pattern('a.tnt').save('a.npz')"
-    generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=generic, check=True)
-    here, there = (tt.read_pattern(tmp_path / name).magnitudes for name in ("a.tnt", "a.npz"))
-    np.testing.assert_array_equal(here >= 0, there >= 0)
-    np.testing.assert_allclose(here, there, atol=1e-6)
+DECODE_AN_HOUR = """
+import sys, zlib, numpy as np, tonotope as tt
+bits, decoder, selection = np.load("bits.npy"), tt.load_codec().for_map(tt.load_map("clinical")).decoder(), 0
+none_lost = np.zeros(int(sys.argv[2]), bool)
+for _ in range(0, 3600 * 1000, len(none_lost)):
+    magnitudes = decoder.push_bits(bits, none_lost)
+    selection = zlib.crc32(magnitudes >= 0, selection)
+np.savez(sys.argv[1], selection=selection, last=magnitudes)
+"""
+
+
+def test_a_processor_without_vectors_or_fused_arithmetic_selects_the_very_same_for_an_hour(tmp_path, noisy):
+    pattern = tt.ACE(CLINICAL).process(noisy)
+    np.save(tmp_path / "bits.npy", parse_stream(tt.load_codec().encode(pattern)).bits)
+    for name, processor in (("here", {}), ("there", {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})):
+        command = [sys.executable, "-c", DECODE_AN_HOUR, name, str(len(pattern.magnitudes))]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | processor, check=True)
+    here, there = (np.load(tmp_path / f"{name}.npz") for name in ("here", "there"))
+    assert here["selection"] == there["selection"] and (here["last"] >= 0).mean() > 0.4
+    np.testing.assert_allclose(here["last"], there["last"], atol=1e-6)
 
 
 def test_the_default_follows_the_map(speech, caplog):
@@ -121,39 +141,73 @@ def test_the_default_follows_the_map(speech, caplog):
         tt.load_codec(dense).for_map(CLINICAL.replace(rate_hz=200))
 
 
-def test_training_learns_and_its_twin_equals_the_kernels(speech):
-    from tonotope.codecs.relay import network
+def training_links(speech, kbps=24):
+    from tonotope.training.relay.openings import opening
+
+    maps = (tt.load_map(), CLINICAL.replace(electrodes=range(15, 0, -1), maxima=7), *CORNERS)
+    patterns = [tt.Chain(map=map).transmit(speech).sent.magnitudes for map in maps]
+    return itertools.cycle([opening(Layout(m, kbps), p[len(p) // 3 :]) for m, p in zip(maps, patterns, strict=True)])
+
+
+def test_the_training_twin_equals_the_kernels_on_a_lossy_link(speech):
+    from tonotope.codecs.relay import network, predictor
     from tonotope.codecs.relay.codec import padded_table
-    from tonotope.training.relay import links, loss, trainer
+    from tonotope.training.relay import harm, links, loss, twin
+
+    codec, drawn = tt.load_codec("relay-24"), list(itertools.islice(training_links(speech), 5))
+    running, table = links.Links(iter(drawn), codec.encoder_costs, 5, 32, 2), padded_table(codec.weights["table"])
+    setup, is_new = running.cue()
+    layers = network.specialise(codec.weights, setup.traits)
+    tape = running.run(layers, table)
+    heard = tape.words[..., 0].copy()
+    heard[:, 12:16] = predictor.LOST_WORD
+    expected = np.zeros_like(tape.estimate)
+    for link, own in enumerate(drawn):
+        state = predictor.new_predictor(own.layout, codec.weights)
+        take_all(state, table, np.dstack([heard, tape.words[..., 1:]])[link], expected[link])
+
+    codewords, counted = twin.look_up(codec.weights["table"], setup, tape.words), setup.is_band[:, None]
+    sent = twin.decode(layers, setup, tape.features, tape.earlier_estimate, codewords)
+    np.testing.assert_allclose(
+        twin.estimate_of(setup, sent, tape.words[..., 0]) * counted, tape.estimate * counted, atol=1e-4
+    )
+    harmed = harm.Harm(is_new, is_new, heard, None)
+    received = loss.receive(layers, codewords, sent, twin.newcomer(setup), setup, tape, harmed)[1]
+    np.testing.assert_allclose(received * counted, expected * counted, atol=1e-3)
+    assert np.abs((expected - tape.estimate) * counted).max() > 0.1
+
+
+@in_place
+def take_all(predictor, table, words, estimates):
+    reset(predictor)
+    take_words(predictor, table)
+    for step in range(len(words)):
+        for stage in range(words.shape[1]):
+            predictor.words[stage] = words[step, stage]
+        take_words(predictor, table)
+        for band in range(estimates.shape[1]):
+            estimates[step, band] = predictor.estimate[band]
+
+
+def test_training_learns(speech):
+    from tonotope.training.relay import trainer
     from tonotope.training.relay.settings import RelaySettings
 
-    rng, codec = np.random.default_rng(0), tt.load_codec("relay-12")
-    examples = [(map, tt.ACE(map).process(speech).magnitudes) for map in (tt.load_map(), CORNERS[0], CORNERS[1])]
-
-    def draw(is_deep):
-        map, magnitudes = examples[1 if is_deep else rng.choice([0, 2])]
-        return Layout(map, 24), magnitudes[len(magnitudes) // 3 :]
-
-    running = links.Links(draw, codec.encoder_costs, codec.weights, links.DEEP_IMPAIRED)
-    setup = running.renew()
-    tape, _ = running.run(network.specialise(codec.weights, setup.traits), padded_table(codec.weights["table"]), rng)
-    found = np.asarray(loss.decoder_step(codec.weights, setup, tape, links.DEEP_IMPAIRED)[1])[: links.LINKS]
-    expected, limits = tape.senders_estimate[: links.LINKS], setup.limits[: links.LINKS, :, None, None]
-    unclipped = (
-        (expected > limits[:, 0] - 0.5) & (expected < limits[:, 1] + 0.4) & (tape.words[: links.LINKS, :, :1] > 0)
+    rng, fitting = (
+        np.random.default_rng(0),
+        trainer.Fitting(RelaySettings(steps=80, links=10), training_links(speech, 12), False),
     )
-    assert unclipped.mean() > 0.5
-    np.testing.assert_allclose(found[unclipped], expected[unclipped], atol=1e-4)
+    learner, losses = fitting.learner(trainer.initial_parameters(rng)), []
+    for step in range(80):
+        learner, loss = fitting.advance(learner, step, rng)
+        losses.append(loss)
+    assert np.mean(losses[-20:]) < np.mean(losses[:10]) - 0.5
 
-    learner, advance = trainer.fit(
-        RelaySettings(steps=60),
-        trainer.initial_parameters(rng),
-        lambda: examples[rng.integers(3)],
-        rng,
-        links.DEEP_IMPAIRED,
-    )
-    losses = []
-    for step in range(60):
-        learner, value = advance(learner, step, rng)
-        losses.append(float(value))
-    assert np.mean(losses[-10:]) < np.mean(losses[:10]) - 0.3
+
+def test_five_per_cent_of_packets_lost_cost_little(speech, noisy):
+    scorer = tt.VstoiScorer(speech)
+    for map in LOSSY_MAPS:
+        codec = tt.load_codec().for_map(map)
+        data = codec.encode(tt.ACE(map).process(noisy))
+        harmed = np.mean([scorer(codec.decode(data, tt.Link(loss_rate=0.05, seed=seed))) for seed in range(6)])
+        assert -0.02 < harmed - scorer(codec.decode(data)) < 0

@@ -29,7 +29,7 @@ DEFAULTS_BY_VERSION = {
         dict.fromkeys(("sparse", "dense", "other"), "stream-6"), {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"
     ),
     2: Defaults(
-        {"sparse": "relay-16", "dense": "relay-20", "other": "dpcm-3"},
+        {"sparse": "relay-12", "dense": "relay-20", "other": "dpcm-3"},
         {"ace": "denoiser", "cis": "denoiser"},
         "cisf-2",
     ),

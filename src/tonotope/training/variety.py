@@ -22,11 +22,11 @@ def random_map(rng: np.random.Generator) -> Map:
         return usual if rng.random() < share else float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
     is_cis = rng.random() < 0.15
-    band_count = int(rng.integers(4, 23)) if is_cis or rng.random() < 0.25 else int(rng.choice([22] * 6 + [20, 18, 15]))
+    band_count = int(rng.integers(4, 23)) if is_cis or rng.random() < 0.2 else min(22, int(rng.integers(12, 33)))
     keys: dict[str, object] = {
         "electrodes": tuple(range(band_count, 0, -1)),
         "maxima": min(band_count, int(rng.integers(6, 15) if rng.random() < 0.85 else rng.integers(1, 23))),
-        "rate_hz": rng.uniform(700, 1200) if rng.random() < 0.55 else often(0, 250, 3500, 0),
+        "rate_hz": rng.uniform(700, 1250) if rng.random() < 0.55 else often(0, 250, 3500, 0),
         "envelope": "power-sum" if rng.random() < 0.4 else "vector-sum",
         "q": often(20, 12, 40),
     }

@@ -16,7 +16,7 @@ from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, MapError, ModelError
 from tonotope.maps import Map, load_map
 from tonotope.models.model import Model
-from tonotope.numerics.records import new_records
+from tonotope.numerics.records import alone, new_records
 from tonotope.numerics.rows import ROW_STEP, pad_rows
 
 FAMILY = "relay"
@@ -67,15 +67,15 @@ class RelayCodec(TrainedCodec):
 
 
 def padded_table(table: Floats) -> Floats:
-    """The search reads a whole vector even of a smaller codebook."""
-    return pad_rows(np.pad(table, ((0, 0), (0, ROW_STEP))))
+    """The search reads two whole vectors even of a smaller codebook."""
+    return pad_rows(np.pad(table, ((0, 0), (0, 2 * ROW_STEP))))
 
 
 class RelayEncoder(BlockEncoder):
     def __init__(self, codec: RelayCodec) -> None:
         self.map, layout = codec.map, codec.layout
         predictor, aims = new_predictor(layout, codec.weights), new_aims(layout, codec.encoder_costs)
-        self._state = (new_framing(layout), predictor, aims, new_records(SEARCH)[0], codec.table)
+        self._state = (alone(new_framing(layout)), alone(predictor), alone(aims), new_records(SEARCH), codec.table)
         self._step_bits = layout.step_bits
 
     def push_frames(self, magnitudes: Floats) -> Bits:
@@ -86,7 +86,7 @@ class RelayEncoder(BlockEncoder):
 class RelayDecoder(BlockDecoder):
     def __init__(self, codec: RelayCodec) -> None:
         layout = codec.layout
-        self._state = (new_framing(layout), new_predictor(layout, codec.weights), codec.table)
+        self._state = (alone(new_framing(layout)), alone(new_predictor(layout, codec.weights)), codec.table)
         self._band_count, self._step_frames, self._step_bits = (
             codec.map.band_count,
             layout.step_frames,
@@ -95,7 +95,7 @@ class RelayDecoder(BlockDecoder):
         self._bit_count, self._frame = layout.bit_count, 0
 
     def join_at(self, frame: int) -> None:
-        self._frame = self._state[0].phase = frame % self._step_frames
+        self._frame = self._state[0][0].phase = frame % self._step_frames
 
     def push(self, word: ArrayLike | None) -> Floats:
         # A newcomer learns from a word's length where the steps begin.

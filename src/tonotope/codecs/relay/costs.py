@@ -1,6 +1,7 @@
 """What a `relay-K` encoder holds against an estimate. No decoder depends on any of this.
 
-The cost is each band's weighted squared error, plus a price for being on the wrong side of the selection.
+The cost is each band's weighted squared error, plus a price for being on the wrong side of the selection. Both also
+count the error in the band's recent level, so a step makes up for the errors of those before it.
 """
 
 import math
@@ -10,7 +11,7 @@ import numpy as np
 from tonotope.codecs.relay.layout import Layout
 from tonotope.codecs.relay.predictor import BANDS, rate_for
 from tonotope.numerics.compiling import inlined
-from tonotope.numerics.elementary import ONE, ZERO, log, maximum, minimum
+from tonotope.numerics.elementary import ONE, ZERO, clip, log, maximum, minimum
 from tonotope.numerics.records import Record, new_records, record_type
 from tonotope.numerics.rows import dot, total
 from tonotope.plumbing.settings import Settings
@@ -22,22 +23,24 @@ class Costs(Settings):
     # On an envelope's squared error over: the envelope's own square, the band's recent power, all bands' recent
     # power, and a blend of the last two
     own_weight: float = 0.1
-    band_weight: float = 0.5
-    blend_weight: float = 0.4
-    overall_weight: float = 0.05
+    band_weight: float = 0.6
+    blend_weight: float = 0.32
+    overall_weight: float = 0.03
     # All that is known of an unstimulated band is that it lies under the border.
     off_margin: float = 0.08
     undershoot_share: float = 0.01
     border_gap: float = 0.015
     border_width: float = 0.07
-    # For a wrong selection: always, by the power that it adds or removes, and by the band level's squared error
+    # For a wrong selection: always, and by the power that it adds or removes
     selection_price: float = 0.03
     power_price: float = 0.15
-    level_price: float = 0.2
-    # How much of a band's recent error in level the target makes up for
-    level_feedback: float = 0.3
+    # On the squared log of a band's recent power as received over as sent, each plus a share of the border's
+    level_price: float = 3
+    level_floor: float = 0.05
     level_memory_s: float = 0.01
-    power_memory_s: float = 0.025
+    # An error in level lasts, so the target makes up for more of it than one step's cost would.
+    level_feedback: float = 1.5
+    power_memory_s: float = 0.02
 
 
 _ROW = (np.float32, BANDS)
@@ -78,29 +81,40 @@ def take_aim(aims: Record, predictor: Record) -> None:
         a.recent_power[band] += a.power_rate * (_power(maximum(a.wanted[band], border)) - a.recent_power[band])
     overall = dot(a.recent_power, predictor.is_band) / total(predictor.is_band)
     floor, kept, saturated = (
-        np.float32(0.25) * _power(base),
+        np.float32(0.25) * _power(base) + a.level_floor * _power(border),
         ONE - a.level_rate,
         np.float32(0.999) * predictor.saturation,
     )
+    # A field that is read in one branch alone would keep the loop from being vectorised.
+    level_rate, level_price, off_target, undershoot = (
+        a.level_rate,
+        a.level_price,
+        border - a.off_margin,
+        a.undershoot_share,
+    )
+    feedback = level_price * a.level_feedback
     for band in range(BANDS):
         wanted, drive, recent = a.wanted[band], maximum(a.wanted[band], border), a.recent_power[band]
         is_on, power = wanted >= 0, _power(drive)
         blend = recent * math.sqrt(math.sqrt(overall / recent))
         relative = a.own_weight + power * (a.band_weight / recent + a.blend_weight / blend + a.overall_weight / overall)
         # An envelope's relative error is four times its drive's.
-        weight = predictor.is_band[band] * relative * np.float32(16) / (drive * drive)
+        weight = relative * np.float32(16) / (drive * drive)
 
-        sent = kept * a.sent_power[band] + (a.level_rate * power if is_on else ZERO) + floor
+        sent = kept * a.sent_power[band] + (level_rate * power if is_on else ZERO) + floor
         without = kept * a.received_power[band] + floor
         error_off, error_on = log(without / sent), log((without + a.level_rate * power) / sent)
         price = a.selection_price + a.power_price * (relative - a.own_weight)
         price = (-price if is_on else price) + a.level_price * (error_on * error_on - error_off * error_off)
 
-        correction = a.level_feedback * minimum(maximum(error_on, -0.5), 0.5) * np.float32(1 / 8)
-        a.target[band] = wanted * (ONE - correction) if is_on else border - a.off_margin
-        a.over_weight[band] = weight * (np.float32(0.05) if wanted > saturated else ONE)
-        a.under_weight[band] = weight * (ONE if is_on else a.undershoot_share)
-        a.price[band] = price * predictor.is_band[band]
+        # Near the wanted drive, the level's error is a straight line.
+        slope = np.float32(8) * a.level_rate * power / ((without + a.level_rate * power) * drive)
+        weight += level_price * slope * slope if is_on else ZERO
+        shift = feedback * clip(error_on, -1, 1) * slope / weight
+        a.target[band] = wanted - shift if is_on else off_target
+        a.over_weight[band] = predictor.is_band[band] * weight * (np.float32(0.05) if wanted > saturated else ONE)
+        a.under_weight[band] = predictor.is_band[band] * weight * (ONE if is_on else undershoot)
+        a.price[band] = predictor.is_band[band] * price
 
 
 @inlined

@@ -15,7 +15,7 @@ from tonotope.codecs.words import Bits
 from tonotope.numerics.compiling import in_place, inlined
 from tonotope.numerics.elementary import ONE, ZERO, exp, log, maximum, minimum
 from tonotope.numerics.ranking import DROPPED, drop_all_but_largest
-from tonotope.numerics.records import Record, new_records, record_type
+from tonotope.numerics.records import Record, Records, new_records, record_type
 from tonotope.strategies.loudness import loudness_growth
 
 FRAMING = record_type(
@@ -40,10 +40,11 @@ def new_framing(layout: Layout) -> Record:
 
 @in_place
 def encode_frames(
-    framing: Record, predictor: Record, aims: Record, search: Record, table: Floats, magnitudes: Floats, bits: Bits
-) -> int:
-    """Gives the number of bits."""
-    count = 0
+    framings: Records, predictors: Records, all_aims: Records, searches: Records, table: Floats, magnitudes: Floats,
+    bits: Bits,
+) -> int:  # fmt: skip
+    """With one record in each array. Gives the number of bits."""
+    framing, predictor, aims, search, count = framings[0], predictors[0], all_aims[0], searches[0], 0
     for frame in range(len(magnitudes)):
         is_step = encode_frame(framing, predictor, aims, search, table, magnitudes[frame])
         for stage in range(predictor.stage_count if is_step else 0):
@@ -85,9 +86,9 @@ def encode_frame(
 
 @in_place
 def decode_frames(
-    framing: Record, predictor: Record, table: Floats, bits: Bits, lost: Flags, magnitudes: Floats
+    framings: Records, predictors: Records, table: Floats, bits: Bits, lost: Flags, magnitudes: Floats
 ) -> None:
-    count = 0
+    framing, predictor, count = framings[0], predictors[0], 0
     for frame in range(len(lost)):
         start(framing, predictor, table)
         framing.missed = framing.missed + 1 if lost[frame] else 0

@@ -15,7 +15,7 @@ FEWEST_BANDS, SLOTS = 4, 22
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 250, 3500
 LOWEST_KBPS, HIGHEST_KBPS = 5, 24
 # Envelopes change no faster at a higher frame rate, so there the network steps only every few frames.
-_SHORTEST_STEP_SAMPLES = 14
+_SHORTEST_STEP_SAMPLES, MOST_STEP_FRAMES = 14, 3
 _MOST_STAGE_BITS = 7
 MOST_WORDS, MOST_STAGES = 1 << _MOST_STAGE_BITS, 14
 # The table of codewords has a codebook of each size for the first, the second and the later stages.
@@ -41,7 +41,7 @@ class Layout:
     map: Map
     kbps: int
 
-    @property
+    @functools.cached_property
     def step_frames(self) -> int:
         return math.ceil(_SHORTEST_STEP_SAMPLES / self.map.hop_samples)
 
@@ -49,7 +49,7 @@ class Layout:
     def step_s(self) -> float:
         return self.step_frames * self.map.hop_samples / SAMPLE_RATE_HZ
 
-    @property
+    @functools.cached_property
     def step_bits(self) -> int:
         """Of a step's first frame. Each of its other frames has one bit, which says whether it is empty."""
         bits = 1000 * self.kbps * self.step_frames * self.map.hop_samples // SAMPLE_RATE_HZ

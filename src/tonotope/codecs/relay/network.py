@@ -21,11 +21,16 @@ SIZES = (FEATURES, FIRST_SIZE, SECOND_SIZE, HEADS)
 # The first heads are coefficients on as many of the first features, for the next step's mean.
 TAPS = 12
 OFFSET_HEAD, SCALE_HEAD, DECAY_HEAD, COMMON_HEAD = range(TAPS, HEADS)
-_MAP_TRAITS, _BAND_TRAITS, _BIAS_NETWORK_SIZE = 6, 15, 64
-_BIAS_SIZES = (_BAND_TRAITS, _BIAS_NETWORK_SIZE, _BIAS_NETWORK_SIZE, sum(SIZES[1:]))
+# Of a band's traits, the first are its map's. Those, and a few bends of them, weigh the parts of a blend.
+TRAITS, _MAP_TRAITS, _BENDS, _BIAS_NETWORK_SIZE = 15, 10, 6, 64
+_BLENDED = _MAP_TRAITS + _BENDS
+# The first part serves all maps. The others are small, since each of them adds its own noise to a step of training.
+_PART_SIZES = np.array([1] + [0.25] * (_BLENDED - 1), np.float32)
+_BIAS_SIZES = (TRAITS, _BIAS_NETWORK_SIZE, _BIAS_NETWORK_SIZE, sum(SIZES[1:]))
 SHAPES: dict[str, tuple[int, ...]] = {
     "table": (TABLE_ROWS, TABLE_WORDS),
-    **{f"layer{index}.blend": (_MAP_TRAITS, after, before) for index, (before, after) in enumerate(pairwise(SIZES))},
+    "bends.weights": (_MAP_TRAITS, _BENDS),
+    **{f"layer{index}.blend": (_BLENDED, after, before) for index, (before, after) in enumerate(pairwise(SIZES))},
     **{f"biases{index}.weights": sizes for index, sizes in enumerate(pairwise(_BIAS_SIZES))},
     **{f"biases{index}.bias": (size,) for index, size in enumerate(_BIAS_SIZES[1:])},
 }
@@ -67,4 +72,5 @@ def specialise(weights: Mapping[str, Any], band_traits: Any, xp: Any = np) -> li
         values = values + weights[f"biases{index}.bias"]
     biases = xp.split(xp.swapaxes(values, -1, -2), np.cumsum(SIZES[1:-1]), axis=-2)
     of_map = band_traits[..., 0, :_MAP_TRAITS]
-    return [(xp.tensordot(of_map, weights[f"layer{index}.blend"], 1), bias) for index, bias in enumerate(biases)]
+    shares = xp.concatenate([of_map, xp.tanh(2 * of_map @ weights["bends.weights"])], axis=-1) * _PART_SIZES
+    return [(xp.tensordot(shares, weights[f"layer{index}.blend"], 1), bias) for index, bias in enumerate(biases)]

@@ -41,10 +41,12 @@ EMPTY_WORD, LOST_WORD = 0, -1
 # How far an estimate may lie under the base level, and above saturation
 ROOM_UNDER, ROOM_ABOVE = np.float32(0.6), np.float32(0.5)
 TAP_GAIN, UNIT_SCALE, UNIT_DECAY = np.float32(0.25), np.float32(0.05), np.float32(0.75)
-_EMPTY_MARGIN = np.float32(0.04)
+EMPTY_MARGIN = np.float32(0.04)
+# A receiver that has just missed words is told so for a while, and may then hold less to its past.
+FIRST_DOUBT = np.float32(0.6)
 _QUICK_S, _SLOW_S, _PITCH_S = 0.004, 0.012, 0.012
 _SHORTEST_PERIOD_S, _LONGEST_PERIOD_S = 0.0025, 0.014
-_LAGS = 16
+LAGS = 16
 _ROW, _HALF, _FOUR = (np.float32, BANDS), np.float32(0.5), np.float32(4)
 
 PREDICTOR = record_type(
@@ -52,7 +54,7 @@ PREDICTOR = record_type(
     first_weights=(np.float32, (FIRST_SIZE, FEATURES)), first_biases=(np.float32, (FIRST_SIZE, BANDS)),
     second_weights=(np.float32, (SECOND_SIZE, FIRST_SIZE)), second_biases=(np.float32, (SECOND_SIZE, BANDS)),
     head_weights=(np.float32, (HEADS, SECOND_SIZE)), head_biases=(np.float32, (HEADS, BANDS)),
-    is_band=_ROW, is_period=(np.float32, _LAGS),
+    is_band=_ROW, is_period=(np.float32, LAGS),
     table_rows=(np.int32, (MOST_STAGES, BANDS)),
     first_words=(np.int64, MOST_STAGES), stage_bits=(np.int64, MOST_STAGES),
     stage_count=np.int64, band_count=np.int64, maxima=np.int64, step_frames=np.int64,
@@ -62,8 +64,8 @@ PREDICTOR = record_type(
     words=(np.int64, MOST_STAGES), estimate=_ROW, innovation=_ROW, unit_innovation=_ROW,
     # The past: running means, and each step's change with the newest first
     earlier_innovation=_ROW, quick_mean=_ROW, slow_mean=_ROW, quick_surprise=_ROW, slow_surprise=_ROW,
-    restlessness=_ROW, drift=_ROW, strain=_ROW, presence=_ROW, slopes=(np.float32, (_LAGS + 1, BANDS)),
-    correlations=(np.float32, _LAGS + 1),
+    restlessness=_ROW, drift=_ROW, strain=_ROW, presence=_ROW, slopes=(np.float32, (LAGS + 1, BANDS)),
+    correlations=(np.float32, LAGS + 1), doubt=np.float32,
     # The next step
     next_mean=_ROW, scale=_ROW, decay=_ROW, common=_ROW,
     # Working memory
@@ -74,11 +76,12 @@ PREDICTOR = record_type(
 LAYER_FIELDS = (("first_weights", "first_biases"), ("second_weights", "second_biases"), ("head_weights", "head_biases"))
 
 
-def new_predictor(layout: Layout, weights: Mapping[str, Floats]) -> Record:
-    """It still needs a `reset`."""
+def new_predictor(layout: Layout, weights: Mapping[str, Floats] | None = None) -> Record:
+    """It still needs a `reset`, and training fills in the weights itself."""
     predictor, map = new_records(PREDICTOR)[0], layout.map
     # In float64, so that differences between processors vanish in the rounding
-    for names, (matrix, biases) in zip(LAYER_FIELDS, specialise(weights, traits(layout)), strict=True):
+    layers = specialise(weights, traits(layout)) if weights else []
+    for names, (matrix, biases) in zip(LAYER_FIELDS, layers, strict=False):
         predictor[names[0]], predictor[names[1]][:, :SLOTS] = matrix, biases
     for index, stage in enumerate(stages := layout.stages):
         predictor.stage_bits[index], predictor.first_words[index] = stage.bits, stage.first_word
@@ -90,7 +93,7 @@ def new_predictor(layout: Layout, weights: Mapping[str, Floats]) -> Record:
     predictor.quick_rate, predictor.slow_rate, predictor.pitch_rate = (
         rate_for(layout.step_s, memory_s) for memory_s in (_QUICK_S, _SLOW_S, _PITCH_S)
     )
-    periods_s = np.arange(1, _LAGS + 1) * layout.step_s
+    periods_s = np.arange(1, LAGS + 1) * layout.step_s
     predictor.is_period = (periods_s > max(_SHORTEST_PERIOD_S, layout.step_s)) & (periods_s < _LONGEST_PERIOD_S)
     return predictor
 
@@ -104,11 +107,12 @@ def rate_for(step_s: float, memory_s: float) -> float:
 def reset(predictor: Record) -> None:
     """As after a long silence."""
     p = predictor
+    p.doubt = FIRST_DOUBT
     for band in range(BANDS):
-        p.estimate[band] = p.quick_mean[band] = p.slow_mean[band] = p.next_mean[band] = p.base_drive - _EMPTY_MARGIN
+        p.estimate[band] = p.quick_mean[band] = p.slow_mean[band] = p.next_mean[band] = p.base_drive - EMPTY_MARGIN
         p.innovation[band] = p.quick_surprise[band] = p.slow_surprise[band] = p.restlessness[band] = 0
         p.drift[band] = p.strain[band] = p.presence[band] = 0
-    for lag in range(_LAGS + 1):
+    for lag in range(LAGS + 1):
         p.correlations[lag] = 0
         for band in range(BANDS):
             p.slopes[lag, band] = 0
@@ -147,8 +151,8 @@ def take_words(predictor: Record, table: Floats) -> None:
             p.innovation[band] += share * (p.scale[band] * p.row[band] + p.common[band] * common)
             p.shares[band] *= p.decay[band]
         gain = table[GAIN_ROW, word] if stage == 0 else gain
-    highest = p.base_drive - _EMPTY_MARGIN if p.words[0] == EMPTY_WORD else p.saturation + ROOM_ABOVE
-    for lag in range(_LAGS, 0, -1):
+    highest = p.base_drive - EMPTY_MARGIN if p.words[0] == EMPTY_WORD else p.saturation + ROOM_ABOVE
+    for lag in range(LAGS, 0, -1):
         for band in range(BANDS):
             p.slopes[lag, band] = p.slopes[lag - 1, band]
     for band in range(BANDS):
@@ -168,6 +172,7 @@ def _remember(p: Record) -> Single:
     # A lost word says nothing of how surprising the sound is.
     heard = ZERO if p.words[0] == LOST_WORD else ONE
     quick, slow = p.quick_rate, p.slow_rate
+    p.doubt = maximum(p.doubt - slow * (p.doubt + np.float32(0.01)), ZERO) if heard else FIRST_DOUBT
     for band in range(BANDS):
         p.quick_mean[band] += quick * (p.estimate[band] - p.quick_mean[band])
         p.slow_mean[band] += slow * (p.estimate[band] - p.slow_mean[band])
@@ -190,10 +195,10 @@ def _follow_pitch(p: Record) -> Single:
     for band in range(BANDS):
         p.row[band] = p.slopes[0, band] * p.shares[band]
         p.next_slope[band] = p.present_slope[band] = 0
-    for lag in range(_LAGS + 1):
+    for lag in range(LAGS + 1):
         p.correlations[lag] += p.pitch_rate * (dot(p.row, p.slopes[lag]) + np.float32(1e-12) - p.correlations[lag])
     weight_sum, fit_sum, unit = np.float32(2e-3), ZERO, ONE / (p.correlations[0] + np.float32(1e-3))
-    for lag in range(1, _LAGS + 1):
+    for lag in range(1, LAGS + 1):
         fit = clip(p.correlations[lag] * unit, np.float32(1e-3), ONE) * p.is_period[lag - 1]
         weight = fit * fit
         weight_sum, fit_sum = weight_sum + weight, fit_sum + weight * fit
@@ -216,7 +221,7 @@ def _describe(p: Record, border: Single) -> None:
     quick_surprise = math.sqrt(unit * dot(p.shares, p.quick_surprise) + np.float32(0.01))
     slow_surprise = math.sqrt(unit * dot(p.shares, p.slow_surprise) + np.float32(0.01))
     level = dot(p.is_band, p.estimate) / np.float32(p.band_count)
-    kind = ONE if p.words[0] == LOST_WORD else -ONE if p.words[0] == EMPTY_WORD else ZERO
+    kind = ONE if p.words[0] == LOST_WORD else -ONE if p.words[0] == EMPTY_WORD else p.doubt
 
     # With one more band at each end, which repeats the last
     estimates, slopes, next_slopes, surprises = p.bordered[0], p.bordered[1], p.bordered[2], p.bordered[3]

@@ -1,10 +1,7 @@
-"""Many links that run the codec's own kernels, and the record of what they did.
+"""Many senders that run the codec's own kernels, and the record of what they did."""
 
-The search has no gradient, and gradients through fed-back estimates explode. So each step is learnt by itself, from
-the features and words that the running codec really had.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,172 +10,117 @@ from numpy.typing import NDArray
 from tonotope.audio import Floats
 from tonotope.codecs.relay.costs import AIMS, Costs, new_aims
 from tonotope.codecs.relay.frames import FRAMING, encode_frame, new_framing, start
-from tonotope.codecs.relay.layout import MOST_STAGES, SLOTS, Layout
-from tonotope.codecs.relay.network import FEATURES, traits
-from tonotope.codecs.relay.predictor import (
-    EMPTY_WORD,
-    LAYER_FIELDS,
-    LOST_WORD,
-    PREDICTOR,
-    new_predictor,
-    reset,
-    take_words,
-)
+from tonotope.codecs.relay.layout import MOST_STAGES, MOST_STEP_FRAMES, SLOTS
+from tonotope.codecs.relay.network import FEATURES, TRAITS
+from tonotope.codecs.relay.predictor import LAYER_FIELDS, PREDICTOR, new_predictor
 from tonotope.codecs.relay.search import SEARCH
-from tonotope.numerics.compiling import in_place, inlined
+from tonotope.numerics.compiling import in_place
 from tonotope.numerics.records import Record, new_records
-
-# The first links also have a decoder that loses packets or joins late.
-LINKS, IMPAIRED, SHALLOW_STAGES = 48, 16, 4
-# The links that may have many stages, which are slow to train: none with an impaired decoder, or some
-DEEP_UNHARMED, DEEP_IMPAIRED = range(43, 48), range(9, 17)
-STEPS = 20
-_HEARD, _LOST, _JOINS = range(3)
-_JOIN_INTERVAL_S, _LOSS_INTERVAL_S = 0.12, 0.08
-# From whether a link may have many stages, to its layout and magnitudes
-Draw = Callable[[bool], tuple[Layout, Floats]]
+from tonotope.training.relay.openings import Opening
 
 
 class Tape(NamedTuple):
-    """One row for each link, then one for each impaired decoder."""
-
-    features: Floats  # (rows, FEATURES, STEPS, SLOTS)
-    words: NDArray[np.int32]  # (rows, STEPS, stages), with the first EMPTY_WORD or LOST_WORD if so
-    # (rows, STEPS, SLOTS)
+    features: Floats  # (links, FEATURES, steps, SLOTS), from before each step
+    words: NDArray[np.int32]  # (links, steps, stages)
+    # (links, steps, SLOTS)
     earlier_estimate: Floats
-    senders_estimate: Floats
+    estimate: Floats
     target: Floats
     over_weight: Floats
     under_weight: Floats
     price: Floats
-    border: Floats  # (rows, STEPS, 1)
+    border: Floats  # (links, steps, 1)
 
 
 class Setup(NamedTuple):
-    """What is fixed while a link runs, by row."""
+    """What is fixed for the steps of one tape, by link. Most are the predictor's fields of the same names."""
 
     traits: Floats
+    sensitivities: Floats
+    step_s: Floats
     is_band: Floats
+    is_period: Floats
     first_words: NDArray[np.int32]
     table_rows: NDArray[np.int32]
     stage_count: NDArray[np.int32]
-    limits: Floats  # the drives of the base and saturation levels
+    step_frames: NDArray[np.int32]
+    maxima: NDArray[np.int32]
+    base_drive: Floats
+    saturation: Floats
+    quick_rate: Floats
+    slow_rate: Floats
+    pitch_rate: Floats
 
 
 class Links:
-    def __init__(self, draw: Draw, costs: Costs, weights: Mapping[str, Floats], deep: range) -> None:
-        self._deep = deep
-        self._draw, self._costs, self._blank_weights, rows = draw, costs, weights, LINKS + IMPAIRED
-        self._predictors, self._search = new_records(PREDICTOR, rows), new_records(SEARCH)[0]
-        self._framings, self._aims = new_records(FRAMING, LINKS), new_records(AIMS, LINKS)
-        self._waiting = [np.zeros((0, 0), np.float32)] * LINKS
-        self._traits = np.zeros((rows, *traits(draw(False)[0]).shape), np.float32)
-        self._step_s, self._unharmed_s, self._losses_left = np.zeros((3, IMPAIRED))
+    def __init__(self, openings: Iterator[Opening], costs: Costs, count: int, steps: int, threads: int) -> None:
+        self._openings, self._costs, self._steps = openings, costs, steps
+        self._records = tuple(new_records(kind, count) for kind in (FRAMING, PREDICTOR, AIMS, SEARCH))
+        self._playing: list[Opening | None] = [None] * count
+        self._played = np.zeros(count, int)
+        self._frames = np.zeros((count, steps * MOST_STEP_FRAMES, SLOTS), np.float32)
+        self._traits, self._step_s = np.zeros((count, SLOTS, TRAITS), np.float32), np.zeros((count, 1), np.float32)
+        self._executor, self._shares = ThreadPoolExecutor(threads), np.array_split(np.arange(count), 2 * threads)
 
-    def renew(self) -> Setup:
-        """Give each link that has run out of frames another sound, map and rate."""
-        for link in range(LINKS):
-            if len(self._waiting[link]) < max(1, STEPS * self._predictors["step_frames"][link]):
-                layout, self._waiting[link] = self._draw(link in self._deep)
-                self._framings[link], self._aims[link] = new_framing(layout), new_aims(layout, self._costs)
-                rows = [link, LINKS + link] if link < IMPAIRED else [link]
-                self._predictors[rows], self._traits[rows] = new_predictor(layout, self._blank_weights), traits(layout)
-                if link < IMPAIRED:
-                    self._step_s[link], self._unharmed_s[link] = layout.step_s, -1
-        field = self._predictors
-        return Setup(
-            self._traits.copy(),
-            field["is_band"][:, :SLOTS].copy(),
-            field["first_words"].astype(np.int32),
-            field["table_rows"][..., :SLOTS].copy(),
-            field["stage_count"].astype(np.int32),
-            np.column_stack([field["base_drive"], field["saturation"]]),
-        )
+    def cue(self) -> tuple[Setup, NDArray[np.bool_]]:
+        """Take each link's next frames. Also gives the links that had run out of them, and so are new."""
+        (framings, predictors, aims, _), count = self._records, len(self._playing)
+        sensitivities, is_new = np.empty((count, SLOTS), np.float32), np.zeros(count, bool)
+        lengths = self._steps * predictors["step_frames"]
+        for link, playing in enumerate(self._playing):
+            first, length = int(self._played[link]), int(lengths[link])
+            if playing is None or first + length > len(playing.magnitudes):
+                playing = self._playing[link] = next(self._openings)
+                layout, self._traits[link], is_new[link] = playing.layout, playing.traits, True
+                framings[link], predictors[link] = new_framing(layout), new_predictor(layout)
+                aims[link], self._step_s[link] = new_aims(layout, self._costs), layout.step_s
+                first, length = 0, self._steps * layout.step_frames
+            self._frames[link, :length, : playing.magnitudes.shape[1]] = playing.magnitudes[first : first + length]
+            sensitivities[link], self._played[link] = playing.sensitivities[first + length // 2], first + length
 
-    def run(self, layers: list[tuple[Any, Any]], table: Floats, rng: np.random.Generator) -> tuple[Tape, Floats]:
-        """Also gives how long each impaired decoder has been unharmed by each step."""
+        def field(name: str) -> Any:
+            values = predictors[name]
+            values = values[..., :SLOTS] if values.ndim > 1 else values[:, None]
+            return values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+
+        return Setup(self._traits.copy(), sensitivities, self._step_s.copy(), *map(field, Setup._fields[3:])), is_new
+
+    def run(self, layers: list[tuple[Floats, Floats]], table: Floats) -> Tape:
+        count, steps, predictors = len(self._playing), self._steps, self._records[1]
         for (weights_field, biases_field), (weights, biases) in zip(LAYER_FIELDS, layers, strict=True):
-            self._predictors[weights_field], self._predictors[biases_field][..., :SLOTS] = weights, biases
-        rows, (events, unharmed_s) = LINKS + IMPAIRED, self._draw_events(rng)
-        tape = Tape(
-            np.empty((rows, FEATURES, STEPS, SLOTS), np.float32),
-            np.empty((rows, STEPS, MOST_STAGES), np.int32),
-            *np.empty((6, rows, STEPS, SLOTS), np.float32),
-            np.empty((rows, STEPS, 1), np.float32),
-        )  # type: ignore[call-arg]
-        for link, frames in enumerate(self._waiting):
-            count = STEPS * self._predictors["step_frames"][link]
-            state = self._framings[link], self._predictors[link], self._aims[link], self._search
-            _encode(*state, table, frames[:count], tape, link)
-            self._waiting[link] = frames[count:]
-        for part in tape[3:]:
-            part[LINKS:] = part[:IMPAIRED]
-        for link in range(IMPAIRED):
-            _follow(self._predictors[LINKS + link], table, events[link], tape, link)
-        return tape, unharmed_s
-
-    def _draw_events(self, rng: np.random.Generator) -> tuple[NDArray[np.int64], Floats]:
-        events, unharmed_s = np.zeros((IMPAIRED, STEPS), np.int64), np.zeros((IMPAIRED, STEPS), np.float32)
-        is_lossy, lengths = np.arange(IMPAIRED) % 3 > 0, rng.choice([2, 4, 4, 4, 4, 8, 16], (STEPS, IMPAIRED))
-        happens = rng.random((STEPS, IMPAIRED)) < self._step_s / np.where(is_lossy, _LOSS_INTERVAL_S, _JOIN_INTERVAL_S)
-        for step in range(STEPS):
-            joins = (happens[step] & ~is_lossy) | (self._unharmed_s < 0)
-            self._losses_left = np.where(happens[step] & is_lossy, lengths[step], self._losses_left - 1)
-            events[:, step] = np.where(joins, _JOINS, np.where(self._losses_left > 0, _LOST, _HEARD))
-            self._unharmed_s = np.where(events[:, step] == _HEARD, self._unharmed_s + self._step_s, 0)
-            unharmed_s[:, step] = self._unharmed_s
-        return events, unharmed_s
-
-
-@inlined
-def _record_before(predictor: Record, tape: Tape, row: int, step: int) -> None:
-    for feature in range(FEATURES):
-        for band in range(SLOTS):
-            tape.features[row, feature, step, band] = predictor.features[feature, band]
-    for band in range(SLOTS):
-        tape.earlier_estimate[row, step, band] = predictor.estimate[band]
+            predictors[weights_field], predictors[biases_field][..., :SLOTS] = weights, biases
+        tape = Tape._make([
+            np.empty((count, FEATURES, steps, SLOTS), np.float32),
+            np.empty((count, steps, MOST_STAGES), np.int32),
+            *np.empty((6, count, steps, SLOTS), np.float32),
+            np.empty((count, steps, 1), np.float32),
+        ])  # fmt: skip
+        list(self._executor.map(lambda links: _encode(*self._records, table, self._frames, tape, links), self._shares))
+        return tape
 
 
 @in_place
 def _encode(
-    framing: Record,
-    predictor: Record,
-    aims: Record,
-    search: Record,
-    table: Floats,
-    frames: Floats,
-    tape: Tape,
-    row: int,
-) -> None:
-    start(framing, predictor, table)
-    for frame in range(len(frames)):
-        step = frame // predictor.step_frames
-        if framing.phase == 0:
-            _record_before(predictor, tape, row, step)
-        if encode_frame(framing, predictor, aims, search, table, frames[frame]):
-            for stage in range(MOST_STAGES):
-                tape.words[row, step, stage] = predictor.words[stage]
-            for band in range(SLOTS):
-                tape.senders_estimate[row, step, band] = predictor.estimate[band]
-                tape.target[row, step, band], tape.price[row, step, band] = aims.target[band], aims.price[band]
-                tape.over_weight[row, step, band] = aims.over_weight[band]
-                tape.under_weight[row, step, band] = aims.under_weight[band]
-            tape.border[row, step, 0] = aims.border
-
-
-@in_place
-def _follow(predictor: Record, table: Floats, events: NDArray[np.int64], tape: Tape, link: int) -> None:
-    for step in range(STEPS):
-        if events[step] == _JOINS:
-            reset(predictor)
-            predictor.words[0] = EMPTY_WORD
-            take_words(predictor, table)
-        _record_before(predictor, tape, LINKS + link, step)
-        first = tape.words[link, step, 0]
-        if events[step] == _LOST:
-            first = EMPTY_WORD if predictor.words[0] == EMPTY_WORD else LOST_WORD
-        for stage in range(MOST_STAGES):
-            predictor.words[stage] = tape.words[LINKS + link, step, stage] = (
-                tape.words[link, step, stage] if stage else first
-            )
-        take_words(predictor, table)
+    framings: Record, predictors: Record, all_aims: Record, searches: Record, table: Floats, frames: Floats,
+    tape: Tape, links: NDArray[np.int64],
+) -> None:  # fmt: skip
+    for link in links:
+        framing, predictor, aims, search = framings[link], predictors[link], all_aims[link], searches[links[0]]
+        start(framing, predictor, table)
+        for frame in range(tape.words.shape[1] * predictor.step_frames):
+            step = frame // predictor.step_frames
+            if framing.phase == 0:
+                for feature in range(FEATURES):
+                    for band in range(SLOTS):
+                        tape.features[link, feature, step, band] = predictor.features[feature, band]
+                for band in range(SLOTS):
+                    tape.earlier_estimate[link, step, band] = predictor.estimate[band]
+            if encode_frame(framing, predictor, aims, search, table, frames[link, frame]):
+                for stage in range(MOST_STAGES):
+                    tape.words[link, step, stage] = predictor.words[stage]
+                for band in range(SLOTS):
+                    tape.estimate[link, step, band] = predictor.estimate[band]
+                    tape.target[link, step, band], tape.price[link, step, band] = aims.target[band], aims.price[band]
+                    tape.over_weight[link, step, band] = aims.over_weight[band]
+                    tape.under_weight[link, step, band] = aims.under_weight[band]
+                tape.border[link, step, 0] = aims.border

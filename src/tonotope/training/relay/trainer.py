@@ -1,5 +1,6 @@
 """Training `relay-K`. One run gives the weights of every rate and map."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,30 +11,27 @@ import numpy as np
 import optax
 from jax import Array
 
-from tonotope.audio import Audio, Floats
 from tonotope.codecs.registry import load_codec
 from tonotope.codecs.relay import network
 from tonotope.codecs.relay.codec import FAMILY, RelayCodec, padded_table
-from tonotope.codecs.relay.layout import GAIN_ROW, HIGHEST_KBPS, LOWEST_KBPS, Layout
+from tonotope.codecs.relay.layout import GAIN_ROW
 from tonotope.errors import ModelError
-from tonotope.maps import Map, load_map
+from tonotope.maps import load_map
 from tonotope.models.model import Model
-from tonotope.scenes.corpus import Corpus
-from tonotope.strategies.strategy import Strategy
 from tonotope.training.examples import score_codec, stimulate_all
 from tonotope.training.job import Job
 from tonotope.training.networks import Learner, Parameters
-from tonotope.training.relay.links import DEEP_IMPAIRED, DEEP_UNHARMED, SHALLOW_STAGES, Links, Setup, Tape
-from tonotope.training.relay.loss import relay_loss
+from tonotope.training.relay.harm import Harm, Radio
+from tonotope.training.relay.links import Links, Setup, Tape
+from tonotope.training.relay.loss import Receivers, new_receivers, relay_loss
+from tonotope.training.relay.openings import Opening, openings
 from tonotope.training.relay.settings import RelaySettings
 from tonotope.training.run import Scores
 from tonotope.training.settings import ModelName
-from tonotope.training.variety import Sounds, random_map
 
-Example = tuple[Map, Floats]
-_EXCERPT_S = 1.2
-_RENEWED_SHARE, _SPEECH_SHARE, _DENOISED_SHARE, _DENOISER = 0.04, 0.85, 0.15, "wiener"
 _WATCHED = ("delta", "pitch_cue", "level_error_db")
+# Without receivers, and with them, whose errors are followed over about as long as they last
+_TAPE_STEPS = (20, 32)
 
 
 def train(job: Job, names: list[ModelName], settings: RelaySettings) -> Iterator[Model]:
@@ -43,38 +41,19 @@ def train(job: Job, names: list[ModelName], settings: RelaySettings) -> Iterator
 
     dev = {preset: stimulate_all(job.dev_mixtures[::4], load_map(preset)) for preset in ("clinical", "research")}
 
-    def evaluate(learner: Learner) -> Scores:
+    def evaluate(fitting: Fitting, learner: Learner) -> Scores:
         codec = RelayCodec(model(names[len(names) // 2], learner))
         scores = {preset: score_codec(examples, codec) for preset, examples in dev.items()}
-        return {f"{preset}_{key}": found[key] for key in _WATCHED for preset, found in scores.items() if key in found}
+        watched = {f"{name}_{key}": found[key] for key in _WATCHED for name, found in scores.items() if key in found}
+        return watched | fitting.terms
 
-    def stage(name: str, own: RelaySettings, parameters: Parameters, deep: range, index: int) -> Learner:
-        pool = _Pool(job.corpus, own.patterns, job.run.rng("patterns", index))
-        start, advance = fit(own, parameters, pool.draw, job.run.rng("links", index), deep)
-        return job.run.stage(name, own.steps, start, advance, evaluate)
-
-    learner = stage(FAMILY, settings, _first_parameters(settings, job.run.rng("weights")), DEEP_UNHARMED, 0)
-    second = {"steps": settings.recovery_steps, "learning_rate": settings.recovery_learning_rate}
-    learner = stage("recovery", settings.model_copy(update=second), learner[0], DEEP_IMPAIRED, 1)
+    learner: Learner = (_first_parameters(settings, job.run.rng("weights")), None)
+    for stage, has_receivers in (("coding", False), ("recovery", True)):
+        with contextlib.closing(openings(job.corpus, job.run.rng(f"{stage} links"), settings.workers)) as drawn:
+            fitting = Fitting(settings, drawn, has_receivers)
+            first, watch = fitting.learner(learner[0]), functools.partial(evaluate, fitting)
+            learner = job.run.stage(stage, fitting.steps, first, fitting.advance, watch)
     return (model(name, learner) for name in names)
-
-
-class _Pool:
-    """Patterns of any sound on any map, each of which is drawn a few times before it is replaced."""
-
-    def __init__(self, corpus: Corpus, size: int, rng: np.random.Generator) -> None:
-        self._sounds, self._rng = Sounds(corpus, snr_range_db=(-3, 25), clean_share=0.3), rng
-        self._examples: list[Example | None] = [None] * size
-
-    def draw(self) -> Example:
-        rng, place = self._rng, int(self._rng.integers(len(self._examples)))
-        example = self._examples[place]
-        if example is None or rng.random() < _RENEWED_SHARE:
-            map = random_map(rng)
-            audio = self._sounds.draw(rng).noisy if rng.random() < _SPEECH_SHARE else Audio(self._sounds.other(rng))
-            strategy = Strategy(map, _DENOISER if rng.random() < _DENOISED_SHARE else False)
-            example = self._examples[place] = (map, strategy.process(audio).magnitudes)
-        return example
 
 
 def _first_parameters(settings: RelaySettings, rng: np.random.Generator) -> Parameters:
@@ -101,50 +80,49 @@ def initial_parameters(rng: np.random.Generator) -> Parameters:
     return parameters
 
 
-def fit(
-    settings: RelaySettings,
-    parameters: Parameters,
-    example: Callable[[], Example],
-    rng: np.random.Generator,
-    deep: range,
-) -> tuple[Learner, Callable[[Learner, int, np.random.Generator], tuple[Learner, Any]]]:
-    def draw(is_deep: bool) -> tuple[Layout, Floats]:
-        while True:
-            map, magnitudes = example()
-            kbps = rng.integers(8, 21) if rng.random() < 0.6 else rng.integers(LOWEST_KBPS, HIGHEST_KBPS + 1)
-            layout = Layout(map, int(kbps))
-            if (len(layout.stages) > SHALLOW_STAGES) == is_deep or (is_deep and rng.random() < 0.03):
-                length = round(_EXCERPT_S * map.frame_rate_hz * rng.uniform(0.5, 1.5))
-                first = rng.integers(len(magnitudes) - length)
-                return layout, magnitudes[first : first + length]
+class Fitting:
+    """The links are no part of a checkpoint, so a resumed run opens new ones."""
 
-    links = Links(draw, settings.costs, parameters, deep)
-    warm_up = max(1, min(100, settings.steps // 10))
-    rate = optax.join_schedules(
-        [
-            optax.linear_schedule(0, settings.learning_rate, warm_up),
-            optax.linear_schedule(settings.learning_rate, 0, settings.steps - warm_up),
-        ],
-        [warm_up],
-    )
-    optimiser = optax.chain(optax.zero_nans(), optax.clip_by_global_norm(2.0), optax.adam(rate, b2=0.99))
-    specialise = jax.jit(functools.partial(network.specialise, xp=jnp))
+    def __init__(self, settings: RelaySettings, drawn: Iterator[Opening], has_receivers: bool) -> None:
+        self.steps = settings.recovery_steps if has_receivers else settings.steps
+        # Running means of the loss's terms
+        self.terms: Scores = {}
+        self._settings, self._radio = settings, Radio(settings.links) if has_receivers else None
+        self._links = Links(drawn, settings.costs, settings.links, _TAPE_STEPS[has_receivers], settings.workers)
+        self._receivers: Receivers | None = None
+        rate = settings.recovery_learning_rate if has_receivers else settings.learning_rate
+        warm_up = max(1, min(100, self.steps // 10))
+        rise, fall = optax.linear_schedule(0, rate, warm_up), optax.linear_schedule(rate, 0, self.steps - warm_up)
+        decays = {name: name.endswith((".blend", ".weights")) for name in network.SHAPES}
+        rates = optax.join_schedules([rise, fall], [warm_up])
+        adam = optax.adamw(rates, b2=0.99, weight_decay=settings.weight_decay, mask=decays)
+        self._optimiser = optax.chain(optax.clip_by_global_norm(2.0), adam)
+        self._specialise: Callable[..., Any] = jax.jit(functools.partial(network.specialise, xp=jnp))
+        self._compiled_descent = jax.jit(self._descend)
 
-    @jax.jit
-    def descend(learner: Learner, setup: Setup, tape: Tape, unharmed_s: Array) -> tuple[Learner, Array]:
-        loss, gradients = jax.value_and_grad(relay_loss, argnums=2)(settings, deep, learner[0], setup, tape, unharmed_s)
-        updates, state = optimiser.update(gradients, learner[1])
+    def learner(self, parameters: Parameters) -> Learner:
+        return parameters, self._optimiser.init(parameters)
+
+    def advance(self, learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, float]:
+        setup, is_new = self._links.cue()
+        # A graphics card's usual rounding would keep receivers from ever agreeing with their senders.
+        with jax.default_matmul_precision("highest"):
+            layers, table = jax.device_get((self._specialise(learner[0], setup.traits), learner[0]["table"]))
+            tape = self._links.run(layers, padded_table(table))
+            harm = self._radio.harm(setup, is_new, tape.words[..., 0], rng) if self._radio else None
+            receivers = self._receivers or (new_receivers(setup) if harm else None)
+            learner, self._receivers, loss, terms = self._compiled_descent(learner, receivers, setup, tape, harm)
+        for name, value in jax.device_get(terms).items():
+            self.terms[name] = 0.99 * self.terms.get(name, float(value)) + 0.01 * float(value)
+        return learner, float(loss)
+
+    def _descend(
+        self, learner: Learner, receivers: Receivers | None, setup: Setup, tape: Tape, harm: Harm | None
+    ) -> tuple[Learner, Receivers | None, Array, dict[str, Array]]:
+        with_gradient = jax.value_and_grad(relay_loss, has_aux=True)
+        (loss, (receivers, terms)), gradients = with_gradient(learner[0], self._settings, receivers, setup, tape, harm)
+        updates, state = self._optimiser.update(gradients, learner[1], learner[0])
         # Codewords are larger than weights, and each is seldom used.
         moved: Any = optax.apply_updates(learner[0], updates | {"table": 3 * updates["table"]})
         moved["table"] = moved["table"].at[GAIN_ROW].set(jnp.clip(moved["table"][GAIN_ROW], 0.2, 4))
-        return (moved, state), loss
-
-    def advance(learner: Learner, _: int, rng: np.random.Generator) -> tuple[Learner, Array]:
-        setup = links.renew()
-        tape, unharmed_s = links.run(
-            specialise(learner[0], setup.traits), padded_table(np.asarray(learner[0]["table"])), rng
-        )
-        learner, loss = descend(learner, setup, tape, unharmed_s)
-        return learner, loss
-
-    return (parameters, optimiser.init(parameters)), advance
+        return (moved, state), receivers, loss, terms
