@@ -138,7 +138,10 @@ def test_a_wrong_type_is_told_what_to_do(call, speech, pattern, tmp_path):
         ("tt.ACE('clinical')", "tt.load_map('clinical')"),
         ("tt.Chain(map='clinical')", "tt.load_map('clinical')"),
         ("tt.read_pattern('a.mat', 'clinical')", "tt.load_map('clinical')"),
-        *((f"tt.load_codec('{name}').for_map('cis')", "tt.load_map('cis')") for name in ("default", "stream-6")),
+        *(
+            (f"tt.load_codec('{name}').for_map('cis')", "tt.load_map('cis')")
+            for name in ("default", "relay-8", "stream-6", "dpcm-2")
+        ),
         ("tt.load_codec('dpcm-2').decode('a.tnt')", "tt.read_pattern('a.tnt')"),
         ("tt.check_codec(tt.load_codec('dpcm-2'), 'a.npz')", "tt.read_pattern('a.npz')"),
         ("tt.Audio('a.wav')", "tt.read_audio('a.wav')"),

@@ -18,6 +18,7 @@ from tonotope.codecs.interface import BaseCodec, BlockDecoder, BlockEncoder, Fla
 from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError
 from tonotope.maps import Map, load_map
+from tonotope.maps.map import check_map
 from tonotope.numerics.compiling import in_place, inlined
 from tonotope.numerics.records import new_records, record_type
 from tonotope.pattern import OFF
@@ -50,6 +51,7 @@ class DpcmCodec(BaseCodec):
         self.weights_hash = f"{name}.1"
 
     def for_map(self, map: Map) -> "DpcmCodec":
+        check_map(map)
         return DpcmCodec(self.name, map)
 
     def encoder(self) -> "DpcmEncoder":

@@ -15,6 +15,7 @@ from tonotope.codecs.relay.search import CANDIDATES, SEARCH
 from tonotope.codecs.words import Bits
 from tonotope.errors import CodecError, MapError, ModelError
 from tonotope.maps import Map, load_map
+from tonotope.maps.map import check_map
 from tonotope.models.model import Model
 from tonotope.numerics.records import alone, new_records
 from tonotope.numerics.rows import ROW_STEP, pad_rows
@@ -40,6 +41,7 @@ class RelayCodec(TrainedCodec):
         self.table = padded_table(self.weights["table"])
 
     def for_map(self, map: Map) -> "RelayCodec":
+        check_map(map)
         return self if map == self.map else RelayCodec(self.model, map)
 
     def decoder_facts(self) -> tuple[dict[str, JsonValue], dict[str, Floats]]:
