@@ -42,4 +42,4 @@ class TwoEarSettings(DescentSettings):
     batch_size: int = Field(16, ge=1, le=1024)
     steps: int = Field(3000, ge=0)
     warm_up_steps: int = Field(0, ge=0)
-    learning_rate: float = Field(0.003, gt=0, le=1)
+    learning_rate: float = Field(0.002, gt=0, le=1)
