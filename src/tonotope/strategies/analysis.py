@@ -37,10 +37,16 @@ def _design_filters(analysis: FilterAnalysis) -> Design:
 _DESIGNS: dict[type[Analysis], Callable[[Any], Design]] = {FftAnalysis: _design_fft, FilterAnalysis: _design_filters}
 
 
+@functools.lru_cache(maxsize=32)
+def _design(analysis: Analysis) -> Design:
+    """Designing takes as long as analysing some seconds of sound."""
+    return _DESIGNS[type(analysis)](analysis)
+
+
 class AnalysisStage(EarStage):
     def __init__(self, analysis: Analysis) -> None:
         self._hop_samples = analysis.hop_samples
-        self._new_analyser, self.delay_samples = _DESIGNS[type(analysis)](analysis)
+        self._new_analyser, self.delay_samples = _design(analysis)
 
     def open_ear(self, ear: int) -> Running[Block]:
         return _Framing(self._new_analyser(), self._hop_samples, self.delay_samples)
