@@ -189,7 +189,7 @@ def take_all(predictor, table, words, estimates):
             estimates[step, band] = predictor.estimate[band]
 
 
-def test_training_learns(speech):
+def test_training_learns_and_stops_if_it_loses_all_that(speech):
     from tonotope.training.relay import trainer
     from tonotope.training.relay.settings import RelaySettings
 
@@ -202,6 +202,10 @@ def test_training_learns(speech):
         learner, loss = fitting.advance(learner, step, rng)
         losses.append(loss)
     assert np.mean(losses[-20:]) < np.mean(losses[:10]) - 0.5
+    ruined = fitting.learner({name: 30 * values for name, values in trainer.initial_parameters(rng).items()})
+    with pytest.raises(tt.TonotopeError, match="diverged"):
+        for step in range(200):
+            fitting.advance(ruined, step, rng)
 
 
 def test_five_per_cent_of_packets_lost_cost_little(speech, noisy):

@@ -26,7 +26,8 @@ class RelaySettings(Settings):
     liveliness_weight: float = Field(1.2, ge=0)
     # On the prediction alone, which stands in for a lost word
     mean_weight: float = Field(0.1, ge=0)
-    # On the receivers that lose packets, and on any that stays far from its sender for too long
+    # On the receivers that lose packets, and on any that stays far from its sender for too long. At 1.5 and 0.15,
+    # receivers diverge.
     lossy_weight: float = Field(4, ge=0)
     recovery_weight: float = Field(0.5, ge=0)
     recovery_s: float = Field(0.018, gt=0)

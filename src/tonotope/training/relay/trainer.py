@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from tonotope.audio import Floats
 from tonotope.codecs.registry import load_codec
 from tonotope.codecs.relay import network
 from tonotope.codecs.relay.codec import FAMILY, RelayCodec, padded_table
@@ -32,6 +34,9 @@ from tonotope.training.settings import ModelName
 _WATCHED = ("delta", "pitch_cue", "level_error_db")
 # Without receivers, and with them, whose errors are followed over about as long as they last
 _TAPE_STEPS = (20, 32)
+_MEAN_STEPS = 100
+# Once receivers stop following their senders, the coding loss climbs by about 3 and never comes back.
+_MOST_RELAPSE = 1.5
 
 
 def train(job: Job, names: list[ModelName], settings: RelaySettings) -> Iterator[Model]:
@@ -87,6 +92,7 @@ class Fitting:
         self.steps = settings.recovery_steps if has_receivers else settings.steps
         # Running means of the loss's terms
         self.terms: Scores = {}
+        self._step_count, self._least_coding = 0, math.inf
         self._settings, self._radio = settings, Radio(settings.links) if has_receivers else None
         self._links = Links(drawn, settings.costs, settings.links, _TAPE_STEPS[has_receivers], settings.workers)
         self._receivers: Receivers | None = None
@@ -112,9 +118,18 @@ class Fitting:
             harm = self._radio.harm(setup, is_new, tape.words[..., 0], rng) if self._radio else None
             receivers = self._receivers or (new_receivers(setup) if harm else None)
             learner, self._receivers, loss, terms = self._compiled_descent(learner, receivers, setup, tape, harm)
-        for name, value in jax.device_get(terms).items():
-            self.terms[name] = 0.99 * self.terms.get(name, float(value)) + 0.01 * float(value)
+        self._note(jax.device_get(terms))
         return learner, float(loss)
+
+    def _note(self, terms: dict[str, Floats]) -> None:
+        self._step_count += 1
+        share = 1 / min(self._step_count, _MEAN_STEPS)
+        for name, value in terms.items():
+            self.terms[name] = (1 - share) * self.terms.get(name, 0) + share * float(value)
+        if self._step_count >= _MEAN_STEPS // 2:
+            self._least_coding = min(self._least_coding, self.terms["coding"])
+        if self.terms["coding"] > self._least_coding + _MOST_RELAPSE:
+            raise ModelError("training diverged; raise lossy_weight and recovery_weight, or lower the learning rate")
 
     def _descend(
         self, learner: Learner, receivers: Receivers | None, setup: Setup, tape: Tape, harm: Harm | None
