@@ -81,9 +81,7 @@ def test_plugins_stand_in_for_stages_and_stay_off_live_links_and_files(short, tm
 @pytest.fixture
 def new_defaults(monkeypatch):
     """As after an upgrade in which every default has changed."""
-    changed = shipped.Defaults(
-        dict.fromkeys(("sparse", "dense", "other"), "dpcm-3"), {"ace": "gone", "cis": "gone"}, "gone"
-    )
+    changed = shipped.Defaults(dict.fromkeys(shipped.MAP_KINDS, "dpcm-3"), {"ace": "gone", "cis": "gone"}, "gone")
     monkeypatch.setitem(shipped.DEFAULTS_BY_VERSION, max(shipped.DEFAULTS_BY_VERSION), changed)
 
 

@@ -12,12 +12,14 @@ from tonotope.models.model import MODEL_SUFFIX, Model, load_model
 from tonotope.plumbing.files import PathLike
 
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
+# As `codecs.default.kind_of` tells them
+MAP_KINDS = ("sparse", "light", "heavy", "heaviest", "other")
 
 
 class Defaults(NamedTuple):
     """The models that a user gets without naming one."""
 
-    codecs: dict[str, str]  # by the kind of map, as `codecs.default.kind_of` tells it
+    codecs: dict[str, str]  # by the kind of map
     denoisers: dict[str, str]  # by strategy
     cisf: str
 
@@ -25,11 +27,9 @@ class Defaults(NamedTuple):
 # By the format version of chains and experiments, which so keep the models that they were made with.
 # A new default needs a new version.
 DEFAULTS_BY_VERSION = {
-    1: Defaults(
-        dict.fromkeys(("sparse", "dense", "other"), "stream-6"), {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"
-    ),
+    1: Defaults(dict.fromkeys(MAP_KINDS, "stream-6"), {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
     2: Defaults(
-        {"sparse": "relay-12", "dense": "relay-20", "other": "dpcm-3"},
+        {"sparse": "relay-12", "light": "relay-16", "heavy": "relay-20", "heaviest": "relay-24", "other": "dpcm-3"},
         {"ace": "denoiser", "cis": "denoiser"},
         "cisf-2",
     ),
