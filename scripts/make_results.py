@@ -50,12 +50,13 @@ def processor() -> str:
 
 def gathered(map_name: str) -> dict[str, dict]:
     """A map's rows with their words, their checks and their verdicts, in the order of the codecs."""
-    rows, words = stored(map_name), stored(f"words-{map_name}")
+    rows, words, all_words = stored(map_name), stored(f"words-{map_name}"), stored("all-words").get(map_name, {})
     for name, row in rows.items():
         row["words"] = words.get(name)
         row |= {key: value for key, value in words.get(name, {}).items() if key != "scenes"}
         if "checks" in row:
-            rises = (words.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
+            heard = all_words if name in all_words else words
+            rises = (heard.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
             row |= judged(row, checks_of(row) | {"surprisal": surprisal_check(*rises)})
     order = ["uncoded", *codec_names(), *(name for name, row in rows.items() if row["library"])]
     return {name: rows[name] for name in order if name in rows}
@@ -99,7 +100,9 @@ def write_page() -> None:
     environment.tests["main"] = is_main
     parts = {part: stored(part) for part in PARTS}
     listeners = {name: judged(row, checks_of(row)) for name, row in parts["listeners"].items()}
-    page = environment.get_template("results.md.jinja").render(parts, maps=maps, listeners=listeners, paper=PAPER_TABLE)
+    page = environment.get_template("results.md.jinja").render(
+        parts, maps=maps, listeners=listeners, all_words=parts["all-words"], paper=PAPER_TABLE
+    )
     (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
     if missing := [part for part, rows in parts.items() if not rows]:
         print(f"not measured yet, and so not on the page: {', '.join(missing)}")
@@ -110,7 +113,6 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}, or page to measure nothing; by default all")
     parser.add_argument("--only", default="", metavar="NAME,...", help="measure these codecs, and keep the other rows")
-    parser.add_argument("--words-every", type=int, default=1, metavar="N", help="judge words on every nth scene")
     parser.add_argument("--cache", type=Path, default=ROOT / "runs" / "cache.sqlite")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()
@@ -118,7 +120,7 @@ def main() -> None:
         parser.error(f"no part {unknown.pop()!r}")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     only = given.only.split(",") if given.only else []
-    job = Job(given.corpus, given.cache, given.workers, only, given.words_every)
+    job = Job(given.corpus, given.cache, given.workers, only)
     for part in given.parts or (BY_CONDITION if only else PARTS):
         if part != "page":
             measure(part, job)

@@ -31,6 +31,8 @@ _MAIN_CODECS = ("relay-", "stream-", "dpcm-", "vq-dae-15", "paper-vq-dae-15")
 _BASELINES = (OPUS, "opus-7.5ms-16", "lc3-24")
 # The share of the scenes that a link is tried on, for each of the many listeners' maps
 _LINKS_EVERY = 5
+# The recogniser is slow, so it hears all scenes only where they decide a preset's default codec.
+_WORDS_EVERY = 3
 _WITHOUT_WORDS = ("stream-4",)
 
 
@@ -40,7 +42,6 @@ class Job:
     cache: Path
     workers: int | None
     only: Sequence[str]  # the conditions to measure again, or none for all
-    words_every: int
 
     def scenes(self, name: str) -> list[Scene]:
         return with_transcripts(read_scenes(ROOT / "scene-lists" / f"{name}-scenes.csv"), self.corpus)
@@ -90,9 +91,21 @@ def words(map_name: str, job: Job) -> dict:
     hopeful = [name for name, row in measured.items() if "checks" in row and is_transparent(checks_of(row)) is None]
     main = [name for name in codec_names() if is_main(name) and name not in _WITHOUT_WORDS]
     names = job.chosen(dict.fromkeys([*main, *hopeful, *_BASELINES]), map_name)
-    scenes = [scene for scene in job.scenes("test")[:: job.words_every] if scene.snr_db >= WORDS_FROM_SNR_DB]
-    if job.only and stored(f"words-{map_name}").get("uncoded", {"scenes": len(scenes)})["scenes"] != len(scenes):
-        sys.exit("the stored words are of other scenes; measure all conditions, or give the same --words-every")
+    return _heard(job, names, map_name, _WORDS_EVERY)
+
+
+def all_words(job: Job) -> dict:
+    return {name: _heard(job, [*_default_and_cheaper(tt.load_map(name)), OPUS], name, 1) for name in MAPS}
+
+
+def _default_and_cheaper(map: tt.Map) -> list[str]:
+    rates = [name for name in codec_names() if name.startswith("relay-")]
+    place = rates.index(tt.load_codec().for_map(map).name)
+    return rates[place - 1 : place + 1]
+
+
+def _heard(job: Job, names: list[str], map_name: str, every_nth: int) -> dict:
+    scenes = [scene for scene in job.scenes("test")[::every_nth] if scene.snr_db >= WORDS_FROM_SNR_DB]
     with job.ledger() as ledger:
         rows = _summary(_benchmark(ledger, names, map_name, scenes, tt.Recogniser()))
     kept = ("scenes", "word", "surprisal")
@@ -114,24 +127,24 @@ def listeners_maps() -> dict[str, tt.Map]:
 
 
 def listeners(job: Job) -> dict:
-    """Every check of each listener's map's default codec, with words on every third scene."""
+    """Every check of each listener's map's default codec, and of the one at under half of Opus's rate."""
     rows = {}
     with job.ledger() as ledger:
-        for name, map in listeners_maps().items():
-            codec = tt.load_codec().for_map(map)
-            checks = check_transparency([codec.name], map, _material(job, 3), ledger, tt.Recogniser(), [codec.name])
-            rate_kbps = codec.bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
-            rows[name] = {"codec": codec.name, "bitrate_kbps": rate_kbps, "checks": _as_stored(checks[codec.name])}
+        for map_name, map in listeners_maps().items():
+            names = list(dict.fromkeys(["relay-16", tt.load_codec().for_map(map).name]))
+            for name, checks in check_transparency(names, map, _material(job), ledger, tt.Recogniser(), names).items():
+                rate_kbps = tt.load_codec(name).for_map(map).bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
+                rows[f"{map_name}, `{name}`"] = {"bitrate_kbps": rate_kbps, "checks": _as_stored(checks)}
     return rows
 
 
-def _material(job: Job, words_every: int = 1) -> Material:
+def _material(job: Job) -> Material:
     utterances = open_corpus(job.corpus).utterances("test")
     return Material(
         job.scenes("test"),
         [OtherSound("dry speech", utterance.path.name, utterance.path) for utterance in utterances],
         find_sounds(job.corpus / "extra" / kind / "test" for kind in ("alerts", "events", "music")),
-        words_every,
+        _WORDS_EVERY,
     )
 
 
@@ -181,6 +194,7 @@ def _summary(measured: Benchmark) -> dict:
 PARTS: dict[str, Callable[[Job], dict]] = {
     **{name: functools.partial(on_scenes, name) for name in MAPS},
     **{f"words-{name}": functools.partial(words, name) for name in MAPS},
+    "all-words": all_words,
     "listeners": listeners,
     "links": links,
     "babble": babble,
