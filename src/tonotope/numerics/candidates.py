@@ -48,7 +48,8 @@ def hinged_costs(changes: Floats, gain: Single, terms: Floats, rows: int, column
 @inlined
 def _hinged(error: Floats, above: Single, below: Single, slope: Single, start: Single, price: Single) -> Floats:
     size, ramp = maximum(error * above, error * below), minimum(maximum(multiply_add(error, slope, start), 0.0), 1.0)
-    return multiply_add(size, size, ramp * price)
+    cost: Floats = multiply_add(size, size, ramp * price)
+    return cost
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Many senders that run the codec's own kernels, and the record of what they did."""
 
+import functools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -55,7 +56,8 @@ class Setup(NamedTuple):
 class Links:
     def __init__(self, openings: Iterator[Opening], costs: Costs, count: int, steps: int, threads: int) -> None:
         self._openings, self._costs, self._steps = openings, costs, steps
-        self._records = tuple(new_records(kind, count) for kind in (FRAMING, PREDICTOR, AIMS, SEARCH))
+        framings, predictors, aims, searches = (new_records(kind, count) for kind in (FRAMING, PREDICTOR, AIMS, SEARCH))
+        self._records = framings, predictors, aims, searches
         self._playing: list[Opening | None] = [None] * count
         self._played = np.zeros(count, int)
         self._frames = np.zeros((count, steps * MOST_STEP_FRAMES, SLOTS), np.float32)
@@ -95,7 +97,8 @@ class Links:
             *np.empty((6, count, steps, SLOTS), np.float32),
             np.empty((count, steps, 1), np.float32),
         ])  # fmt: skip
-        list(self._executor.map(lambda links: _encode(*self._records, table, self._frames, tape, links), self._shares))
+        encode = functools.partial(_encode, *self._records, table, self._frames, tape)
+        list(self._executor.map(encode, self._shares))
         return tape
 
 

@@ -102,7 +102,7 @@ def _coding(settings: RelaySettings, sent: twin.Step, setup: Setup, tape: Tape) 
     dullness = jnp.square(coded - wanted).sum(1) / (counts.sum((1, 2)) + 1)
     # By the logarithm, so that all maps and rates count alike
     losses = jnp.log(cost(estimate) + settings.liveliness_weight * dullness + settings.negligible_cost)
-    return (counts.max(2).mean(1) * (losses + settings.mean_weight * jnp.log(cost(mean) + 0.02))).mean()
+    return jnp.mean(counts.max(2).mean(1) * (losses + settings.mean_weight * jnp.log(cost(mean) + 0.02)))
 
 
 def _level_error(before: Array, received: Array, setup: Setup, tape: Tape, harm: Harm) -> tuple[Array, Array]:
