@@ -40,6 +40,6 @@ class TwoEarSettings(DescentSettings):
     # The shipped model or model file whose gains it learns to correct
     denoiser: str = "denoiser"
     batch_size: int = Field(16, ge=1, le=1024)
-    steps: int = Field(3000, ge=0)
+    steps: int = Field(12000, ge=0)
     warm_up_steps: int = Field(0, ge=0)
     learning_rate: float = Field(0.002, gt=0, le=1)
