@@ -10,6 +10,7 @@ import pytest
 from helpers import REFERENCE, random_pattern, tone
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import uniform_filter1d
 
 import tonotope as tt
 from tonotope.codecs.container import parse_stream
@@ -17,6 +18,7 @@ from tonotope.codecs.registry import codec_names
 from tonotope.codecs.relay.layout import Layout
 from tonotope.codecs.relay.predictor import reset, take_words
 from tonotope.numerics.compiling import in_place
+from tonotope.strategies.loudness import loudness_growth
 from tonotope.training.variety import random_map
 
 NAMES = [name for name in codec_names() if name.startswith("relay")]
@@ -71,8 +73,7 @@ def test_words_by_hand():
     assert [word.any() for word in words] == (frames.max(axis=1) >= 0).tolist()
 
 
-ACE_MAPS = [tt.load_map(), CLINICAL, tt.load_map(REFERENCE / "map19.toml")]
-_ONSETS = pytest.mark.xfail(strict=True, reason="missed onsets leave relay-16 at 0.35 dB, and relay-12 at 0.34")
+USUAL_MAPS = [tt.load_map(), CLINICAL, tt.load_map(REFERENCE / "map19.toml"), tt.load_map("cis")]
 
 
 def measured(measure, speech, map, names=NAMES):
@@ -80,17 +81,28 @@ def measured(measure, speech, map, names=NAMES):
     return np.array([tt.fidelity(pattern, coded(name, pattern)).measures()[measure] for name in names])
 
 
-@pytest.mark.parametrize("map", [*ACE_MAPS, tt.load_map("cis")])
+@pytest.mark.parametrize("map", USUAL_MAPS)
 def test_more_bits_keep_more_of_the_pitch(speech, map):
     assert (np.diff(measured("pitch_cue", speech, map)) > 0).all()
     assert measured("pitch_cue", speech, map, ["default"]) > 0.8
 
 
-@pytest.mark.parametrize("map", [*ACE_MAPS, pytest.param(tt.load_map("cis"), marks=_ONSETS)])
+@pytest.mark.parametrize("map", USUAL_MAPS)
 def test_more_bits_keep_the_levels_closer(speech, map):
     # At high frame rates, the frames between steps leave an error that more bits do not lower.
     errors_db = measured("level_error_db", speech, map)
     assert ((np.diff(errors_db) < 0) | (errors_db[1:] < 0.3)).all()
+
+
+@pytest.mark.parametrize("map", [CLINICAL, CLINICAL.replace(maxima=13, electrodes=range(22, 9, -1))])
+def test_peaks_are_neither_flattened_nor_raised(noisy, map):
+    pattern = tt.ACE(map).process(noisy)
+    sent, received = (
+        uniform_filter1d(loudness_growth(map).envelopes(side.magnitudes) ** 2, 25, axis=0)
+        for side in (pattern, coded("relay-16", pattern))
+    )
+    peaks = sent > np.percentile(sent, 90)
+    assert abs(10 * np.log10(received[peaks].sum() / sent[peaks].sum())) < 0.15
 
 
 @pytest.mark.parametrize("map", [tt.load_map(), CLINICAL])

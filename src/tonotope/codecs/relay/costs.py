@@ -2,6 +2,9 @@
 
 The cost is each band's weighted squared error, plus a price for being on the wrong side of the selection. Both also
 count the error in the band's recent level, so a step makes up for the errors of those before it.
+
+The closest codeword mostly falls short, which would lower a spectrum's peaks and fill its valleys. So the encoder
+aims beyond the wanted value, by as much as evens that out.
 """
 
 import math
@@ -22,7 +25,7 @@ class Costs(Settings):
 
     # On an envelope's squared error over: the envelope's own square, the band's recent power, all bands' recent
     # power, and a blend of the last two
-    own_weight: float = 0.1
+    own_weight: float = 0.15
     band_weight: float = 0.6
     blend_weight: float = 0.32
     overall_weight: float = 0.03
@@ -35,19 +38,29 @@ class Costs(Settings):
     selection_price: float = 0.03
     power_price: float = 0.15
     # On the squared log of a band's recent power as received over as sent, each plus a share of the border's
-    level_price: float = 3
+    level_price: float = 2.2
     level_floor: float = 0.05
     level_memory_s: float = 0.01
     # An error in level lasts, so the target makes up for more of it than one step's cost would.
     level_feedback: float = 1.5
-    power_memory_s: float = 0.02
+    power_memory_s: float = 0.008
+    # The target also moves: against the lasting error in level, away from the prediction, with the band's log power
+    # over all bands', and past the saturation level, which would otherwise clip only the errors above it
+    drift_feedback: float = 3
+    drift_memory_s: float = 0.05
+    lead: float = 0.2
+    contrast: float = 0.08
+    overshoot: float = 0.06
 
 
 _ROW = (np.float32, BANDS)
 AIMS = record_type(
     **dict.fromkeys(Costs.model_fields, np.float32), level_rate=np.float32, power_rate=np.float32,
+    drift_rate=np.float32,
     # Running means of squared envelopes: as sent, as received, and as sent with the border in place of the unknown
     sent_power=_ROW, received_power=_ROW, recent_power=_ROW,
+    # The running mean of the log of the second over the first
+    drift=_ROW,
     # The present frame. `wanted` drives are negative where unstimulated, and a positive price is on being stimulated.
     wanted=_ROW, target=_ROW, over_weight=_ROW, under_weight=_ROW, price=_ROW, row=_ROW, border=np.float32,
 )  # fmt: skip
@@ -59,6 +72,7 @@ def new_aims(layout: Layout, costs: Costs) -> Record:
         aims[name] = value
     aims.level_rate = rate_for(1 / map.frame_rate_hz, costs.level_memory_s)
     aims.power_rate = rate_for(layout.step_s, costs.power_memory_s)
+    aims.drift_rate = rate_for(layout.step_s, costs.drift_memory_s)
     aims.recent_power = 1
     return aims
 
@@ -93,6 +107,7 @@ def take_aim(aims: Record, predictor: Record) -> None:
         a.undershoot_share,
     )
     feedback = level_price * a.level_feedback
+    _aim_beyond(a, predictor, overall, floor, saturated)
     for band in range(BANDS):
         wanted, drive, recent = a.wanted[band], maximum(a.wanted[band], border), a.recent_power[band]
         is_on, power = wanted >= 0, _power(drive)
@@ -111,10 +126,26 @@ def take_aim(aims: Record, predictor: Record) -> None:
         slope = np.float32(8) * a.level_rate * power / ((without + a.level_rate * power) * drive)
         weight += level_price * slope * slope if is_on else ZERO
         shift = feedback * clip(error_on, -1, 1) * slope / weight
-        a.target[band] = wanted - shift if is_on else off_target
+        beyond = a.target[band]
+        a.target[band] = beyond - shift if is_on else off_target
         a.over_weight[band] = predictor.is_band[band] * weight * (np.float32(0.05) if wanted > saturated else ONE)
         a.under_weight[band] = predictor.is_band[band] * weight * (ONE if is_on else undershoot)
         a.price[band] = predictor.is_band[band] * price
+
+
+@inlined
+def _aim_beyond(a: Record, predictor: Record, overall: np.float32, floor: np.float32, saturated: np.float32) -> None:
+    """Into `target`, for the bands that are stimulated."""
+    border, overshoot = a.border, a.overshoot
+    for band in range(BANDS):
+        error = log((a.received_power[band] + floor) / (a.sent_power[band] + floor))
+        a.drift[band] += a.drift_rate * (clip(error, -1, 1) - a.drift[band])
+        # A typical band has 1/e of the mean power.
+        standing = clip(log(a.recent_power[band] / overall) + ONE, -4, 2)
+        # A power's relative change is eight times its drive's.
+        wanted, rise = a.wanted[band], (a.contrast * standing - a.drift_feedback * a.drift[band]) / np.float32(8)
+        rise += overshoot if wanted > saturated else ZERO
+        a.target[band] = wanted * (ONE + rise) + a.lead * (wanted - maximum(predictor.next_mean[band], border))
 
 
 @inlined
