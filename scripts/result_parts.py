@@ -127,7 +127,7 @@ def listeners_maps() -> dict[str, tt.Map]:
 
 
 def listeners(job: Job) -> dict:
-    """Every check of each listener's map's default codec, and of the one at under half of Opus's rate."""
+    """Every check of each listener's map's default codec, and of the one at just under half of Opus's rate."""
     rows = {}
     with job.ledger() as ledger:
         for map_name, map in listeners_maps().items():

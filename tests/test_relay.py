@@ -156,16 +156,17 @@ def test_the_default_follows_the_map(speech, caplog):
     def name_for(map):
         return parse_stream(tt.load_codec().encode(tt.Chain(map=map).transmit(speech).sent)).header.codec
 
-    sparse, dense = name_for(tt.load_map()), name_for(CLINICAL)
-    assert NAMES.index(sparse) < NAMES.index(dense) and tt.load_codec().name == sparse
-    assert name_for(CLINICAL.replace(level="none")) == name_for(CLINICAL.replace(level=50)) == dense
-    # 1.65 bits for 8000 and for 14,000 pulses a second, and 2 bits for 10,667
-    assert name_for(CLINICAL.replace(maxima=8)) == name_for(CLINICAL.replace(maxima=8, rate_hz=2000)) == "relay-16"
-    unselected = CLINICAL.replace(electrodes=range(12, 0, -1), rate_hz=900)
-    assert name_for(CLINICAL.replace(maxima=14)) == name_for(unselected) == "relay-24"
+    assert name_for(tt.load_map()) == tt.load_codec().name == "relay-12"
+    # At 1000 frames a second, relay-K has K bits a frame, which must be 3 more than the maxima.
+    for maxima, kbps in {9: 12, 10: 16, 13: 16, 14: 20, 17: 20, 18: 24, 22: 24}.items():
+        assert name_for(CLINICAL.replace(maxima=maxima)) == f"relay-{kbps}"
+    # At 2000, two frames share those bits, and the second takes one.
+    assert name_for(CLINICAL.replace(maxima=8, rate_hz=2000)) == "relay-12"
+    assert name_for(CLINICAL.replace(maxima=9, rate_hz=2000)) == "relay-16"
+    assert name_for(CLINICAL.replace(electrodes=range(8, 0, -1), maxima=8)) == "relay-16"
     assert name_for(CLINICAL.replace(rate_hz=200)) == name_for(tt.Map(electrodes=(3, 2, 1), maxima=2)) == "dpcm-3"
     with pytest.raises(tt.TonotopeError, match="takes 250 to 3500 frames a second, not 200"):
-        tt.load_codec(dense).for_map(CLINICAL.replace(rate_hz=200))
+        tt.load_codec("relay-16").for_map(CLINICAL.replace(rate_hz=200))
 
 
 def training_links(speech, kbps=24):

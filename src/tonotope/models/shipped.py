@@ -13,7 +13,7 @@ from tonotope.plumbing.files import PathLike
 
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
 # As `codecs.default.kind_of` tells them
-MAP_KINDS = ("sparse", "light", "heavy", "heaviest", "other")
+MAP_KINDS = ("light", "usual", "heavy", "heaviest", "other")
 
 
 class Defaults(NamedTuple):
@@ -29,7 +29,7 @@ class Defaults(NamedTuple):
 DEFAULTS_BY_VERSION = {
     1: Defaults(dict.fromkeys(MAP_KINDS, "stream-6"), {"ace": "denoiser-ace", "cis": "denoiser-cis"}, "cisf"),
     2: Defaults(
-        {"sparse": "relay-12", "light": "relay-16", "heavy": "relay-20", "heaviest": "relay-24", "other": "dpcm-3"},
+        {"light": "relay-12", "usual": "relay-16", "heavy": "relay-20", "heaviest": "relay-24", "other": "dpcm-3"},
         {"ace": "denoiser", "cis": "denoiser"},
         "cisf-2",
     ),
