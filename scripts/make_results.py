@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 import jinja2
-from result_parts import MAPS, PARTS, ROOT, STORED, Job, checks_of, is_main, stored
+from result_parts import MAPS, PARTS, ROOT, STORED, Job, checks_of, is_main, listeners_maps, stored
 
 import tonotope as tt
 from tonotope.benchmark.figures import rate_figure
@@ -100,8 +100,9 @@ def write_page() -> None:
     environment.tests["main"] = is_main
     parts = {part: stored(part) for part in PARTS}
     listeners = {name: judged(row, checks_of(row)) for name, row in parts["listeners"].items()}
+    defaults = {f"{name}, `{tt.load_codec().for_map(map).name}`" for name, map in listeners_maps().items()}
     page = environment.get_template("results.md.jinja").render(
-        parts, maps=maps, listeners=listeners, all_words=parts["all-words"], paper=PAPER_TABLE
+        parts, maps=maps, listeners=listeners, defaults=defaults, all_words=parts["all-words"], paper=PAPER_TABLE
     )
     (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
     if missing := [part for part, rows in parts.items() if not rows]:

@@ -127,11 +127,10 @@ def listeners_maps() -> dict[str, tt.Map]:
 
 
 def listeners(job: Job) -> dict:
-    """Every check of each listener's map's default codec, and of the one at just under half of Opus's rate."""
-    rows = {}
+    """Every check on each listener's map, at the two rates that such maps get by default."""
+    rows, names = {}, ["relay-12", "relay-16"]
     with job.ledger() as ledger:
         for map_name, map in listeners_maps().items():
-            names = list(dict.fromkeys(["relay-16", tt.load_codec().for_map(map).name]))
             for name, checks in check_transparency(names, map, _material(job), ledger, tt.Recogniser(), names).items():
                 rate_kbps = tt.load_codec(name).for_map(map).bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
                 rows[f"{map_name}, `{name}`"] = {"bitrate_kbps": rate_kbps, "checks": _as_stored(checks)}

@@ -161,8 +161,8 @@ def test_the_default_follows_the_map(speech, caplog):
     for maxima, kbps in {9: 12, 10: 16, 13: 16, 14: 20, 17: 20, 18: 24, 22: 24}.items():
         assert name_for(CLINICAL.replace(maxima=maxima)) == f"relay-{kbps}"
     # At 2000, two frames share those bits, and the second takes one.
-    assert name_for(CLINICAL.replace(maxima=8, rate_hz=2000)) == "relay-12"
-    assert name_for(CLINICAL.replace(maxima=9, rate_hz=2000)) == "relay-16"
+    for maxima, kbps in {4: 16, 12: 16, 13: 20}.items():
+        assert name_for(CLINICAL.replace(maxima=maxima, rate_hz=2000)) == f"relay-{kbps}"
     assert name_for(CLINICAL.replace(electrodes=range(8, 0, -1), maxima=8)) == "relay-16"
     assert name_for(CLINICAL.replace(rate_hz=200)) == name_for(tt.Map(electrodes=(3, 2, 1), maxima=2)) == "dpcm-3"
     with pytest.raises(tt.TonotopeError, match="takes 250 to 3500 frames a second, not 200"):

@@ -18,8 +18,8 @@ def kind_of(map: Map) -> str:
 
     if outside_range(map):
         return "other"
-    # Where all bands are kept, no selection hides the codec's errors.
-    if is_enough(12) and map.maxima < map.band_count:
+    # Where all bands are kept, no selection hides the codec's errors. Frames between steps add their own.
+    if is_enough(12) and map.maxima < map.band_count and Layout(map, 12).step_frames == 1:
         return "light"
     return "usual" if is_enough(16) else "heavy" if is_enough(20) else "heaviest"
 
