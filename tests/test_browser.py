@@ -125,8 +125,11 @@ class Person:
                 self.press("#volume-set")
                 expect(self.page.locator("#volume")).to_be_hidden()
             elif self.page.is_visible("#message"):
-                self.note(self.page.inner_text("#message-heading").split()[0].strip(":").lower())
+                heading = self.page.inner_text("#message-heading")
+                self.note(heading.split()[0].strip(":").lower())
                 self.press("#go-on")
+                # A message stays until the server has answered.
+                expect(self.page.locator("#message-heading:visible").get_by_text(heading, exact=True)).to_have_count(0)
             else:
                 return not self.page.is_visible("#finished")
 

@@ -7,14 +7,17 @@ from helpers import ROOT
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["jax", "optax", "smac", "distributed", "soundfile", "lc3", "torch"]))
+from importlib.machinery import PathFinder
+extras = {"jax", "optax", "smac", "distributed", "soundfile", "lc3", "torch"}
+find_spec = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in extras else find_spec(name, *rest)
 import tonotope.cli
 assert "unpacked" in tonotope.cli.__file__
 tonotope.cli.main()
 """
 
 
-def test_the_wheel_is_small_and_runs_without_the_extras(tmp_path):
+def test_the_wheel_is_small_and_runs_without_the_extras(tmp_path, corpus):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert sum(entry.file_size for entry in wheel.infolist()) < 15e6
@@ -27,4 +30,4 @@ def test_the_wheel_is_small_and_runs_without_the_extras(tmp_path):
 
     assert "kbit/s" in tonotope("run", "-o", "out").stdout
     assert "trials" in tonotope("listen", "init", "test").stdout
-    assert '".[train]"' in tonotope("train", "--speech", "test", "-o", "model").stderr
+    assert '".[train]"' in tonotope("train", "--data", corpus, "-o", "model").stderr

@@ -125,5 +125,5 @@ def test_a_denoiser_learns_and_serves_other_maps_than_its_own(train, tmp_path, n
 
 
 def test_the_two_ear_denoiser_learns_to_help_the_worse_ear(train):
-    (stage,) = train("two-ear-denoiser --steps 40 --set size=16 --set mixtures=24 --set batch_size=6 --map clinical")
+    (stage,) = train("two-ear-denoiser --steps 300 --set size=16 --set mixtures=24 --set batch_size=6 --map clinical")
     assert stage["worse_ear_gain"] > 0.002
