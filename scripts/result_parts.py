@@ -128,10 +128,10 @@ def listeners_maps() -> dict[str, tt.Map]:
 
 def listeners(job: Job) -> dict:
     """Every check on each listener's map, at the two rates that such maps get by default."""
-    rows, names = {}, ["relay-12", "relay-16"]
+    rows, names, material = {}, ["relay-12", "relay-16"], _material(job)
     with job.ledger() as ledger:
         for map_name, map in listeners_maps().items():
-            for name, checks in check_transparency(names, map, _material(job), ledger, tt.Recogniser(), names).items():
+            for name, checks in check_transparency(names, map, material, ledger, tt.Recogniser(), names).items():
                 rate_kbps = tt.load_codec(name).for_map(map).bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
                 rows[f"{map_name}, `{name}`"] = {"bitrate_kbps": rate_kbps, "checks": _as_stored(checks)}
     return rows

@@ -73,25 +73,15 @@ def test_words_by_hand():
     assert [word.any() for word in words] == (frames.max(axis=1) >= 0).tolist()
 
 
-USUAL_MAPS = [tt.load_map(), CLINICAL, tt.load_map(REFERENCE / "map19.toml"), tt.load_map("cis")]
-
-
-def measured(measure, speech, map, names=NAMES):
+@pytest.mark.parametrize("map", [tt.load_map(), CLINICAL, tt.load_map(REFERENCE / "map19.toml"), tt.load_map("cis")])
+def test_more_bits_give_a_closer_copy(speech, map):
     pattern = tt.Chain(map=map).transmit(speech).sent
-    return np.array([tt.fidelity(pattern, coded(name, pattern)).measures()[measure] for name in names])
-
-
-@pytest.mark.parametrize("map", USUAL_MAPS)
-def test_more_bits_keep_more_of_the_pitch(speech, map):
-    assert (np.diff(measured("pitch_cue", speech, map)) > 0).all()
-    assert measured("pitch_cue", speech, map, ["default"]) > 0.8
-
-
-@pytest.mark.parametrize("map", USUAL_MAPS)
-def test_more_bits_keep_the_levels_closer(speech, map):
+    found = [tt.fidelity(pattern, coded(name, pattern)).measures() for name in NAMES]
+    assert (np.diff([measures["pitch_cue"] for measures in found]) > 0).all()
     # At high frame rates, the frames between steps leave an error that more bits do not lower.
-    errors_db = measured("level_error_db", speech, map)
+    errors_db = np.array([measures["level_error_db"] for measures in found])
     assert ((np.diff(errors_db) < 0) | (errors_db[1:] < 0.3)).all()
+    assert tt.fidelity(pattern, coded("default", pattern)).measures()["pitch_cue"] > 0.8
 
 
 @pytest.mark.parametrize("map", [CLINICAL, CLINICAL.replace(maxima=13, electrodes=range(22, 9, -1))])

@@ -1,6 +1,5 @@
 """Many senders that run the codec's own kernels, and the record of what they did."""
 
-import functools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -97,8 +96,7 @@ class Links:
             *np.empty((6, count, steps, SLOTS), np.float32),
             np.empty((count, steps, 1), np.float32),
         ])  # fmt: skip
-        encode = functools.partial(_encode, *self._records, table, self._frames, tape)
-        list(self._executor.map(encode, self._shares))
+        list(self._executor.map(lambda links: _encode(*self._records, table, self._frames, tape, links), self._shares))
         return tape
 
 
