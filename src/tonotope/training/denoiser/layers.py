@@ -1,29 +1,22 @@
-"""Products and GRUs in JAX, arranged for speed on a CPU and on an accelerator."""
+"""Products and GRUs in JAX, arranged for speed on a CPU."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from tonotope.training.networks import Parameters, sigmoid
 
-# A GRU's reset, update and candidate. A CPU runs a scan twice as fast if they are three arrays. An accelerator spends
-# most of a scan on starting operations, so there they are one.
+# A GRU's reset, update and candidate. A scan runs twice as fast if they are three arrays.
 Gates = list[Array]
-
-
-def _is_on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def recurrent_layer(parameters: Parameters, name: str, inputs: Array, first: Array) -> Array:
     """A GRU's states after each of the (steps, rows, size) inputs."""
 
     def gates(part: str) -> Gates:
-        return jnp.split(parameters[f"{name}_{part}"], 3 if _is_on_cpu() else 1, -1)
+        return jnp.split(parameters[f"{name}_{part}"], 3, -1)
 
     pairs = zip(gates("input.weights"), gates("input.bias"), strict=True)
     from_inputs = [product(inputs, weights) + bias for weights, bias in pairs]
@@ -31,36 +24,29 @@ def recurrent_layer(parameters: Parameters, name: str, inputs: Array, first: Arr
 
 
 @jax.custom_vjp
-def product(inputs: ArrayLike, weights: Array) -> Array:
-    """In bfloat16, which recent processors multiply twice as fast."""
-    rows = jnp.asarray(inputs, jnp.bfloat16).reshape(-1, len(weights))
-    return jnp.dot(rows, weights.astype(jnp.bfloat16), preferred_element_type=float).reshape(*np.shape(inputs)[:-1], -1)
+def product(inputs: Array, weights: Array) -> Array:
+    """`inputs @ weights`, with faster gradients."""
+    return (inputs.reshape(-1, len(weights)) @ weights).reshape(*inputs.shape[:-1], -1)
 
 
 def _product_backward(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, Array]:
     inputs, weights = saved
-    return (slopes @ _transposed(weights)).astype(inputs.dtype), _weight_gradient(inputs, slopes)
+    return slopes @ _transposed(weights), _weight_gradient(inputs, slopes)
 
 
 product.defvjp(lambda *operands: (product(*operands), operands), _product_backward)
 
 
 def _weight_gradient(inputs: Array, slopes: Array) -> Array:
-    return _transposed(inputs.reshape(-1, inputs.shape[-1]).astype(float)) @ slopes.reshape(-1, slopes.shape[-1])
+    return _transposed(inputs.reshape(-1, inputs.shape[-1])) @ slopes.reshape(-1, slopes.shape[-1])
 
 
 def _transposed(matrix: Array) -> Array:
-    """Without the barrier, XLA would fold this into a product and take a slower routine on a CPU."""
-    return jnp.asarray(jax.lax.optimization_barrier(matrix.T)) if _is_on_cpu() else matrix.T  # type: ignore[no-untyped-call]
-
-
-def _unrolled_steps() -> int:
-    return 1 if _is_on_cpu() else 8
+    """Without the barrier, XLA would fold this into a product and take a slower routine."""
+    return jnp.asarray(jax.lax.optimization_barrier(matrix.T))  # type: ignore[no-untyped-call]
 
 
 def _update(from_input: Gates, from_state: Gates, state: Array) -> Array:
-    if len(from_input) == 1:
-        from_input, from_state = (jnp.split(gates[0], 3, -1) for gates in (from_input, from_state))
     reset, update = sigmoid(from_input[0] + from_state[0]), sigmoid(from_input[1] + from_state[1])
     return state + update * (jnp.tanh(from_input[2] + reset * from_state[2]) - state)
 
@@ -71,7 +57,7 @@ def _gru_forward(weights: Gates, biases: Gates, from_inputs: Gates, first: Array
         state = _update(from_input, from_state, state)
         return state, (state, from_state)
 
-    states, from_states = jax.lax.scan(step, first, from_inputs, unroll=_unrolled_steps())[1]
+    states, from_states = jax.lax.scan(step, first, from_inputs)[1]
     return states, (weights, from_inputs, from_states, jnp.concatenate([first[None], states[:-1]]))
 
 
@@ -85,9 +71,7 @@ def _gru_backward(saved: Any, slopes: Array) -> tuple[Gates, Gates, Gates, Array
         return sum(map(jnp.dot, of_recalled, transposed), of_state), (of_input, of_recalled[-1])
 
     rows = (slopes, from_inputs, from_states, earlier)
-    of_first, (of_inputs, of_last) = jax.lax.scan(
-        step, jnp.zeros_like(slopes[0]), rows, reverse=True, unroll=_unrolled_steps()
-    )
+    of_first, (of_inputs, of_last) = jax.lax.scan(step, jnp.zeros_like(slopes[0]), rows, reverse=True)
     # For the reset and update gates, the slopes are those of the inputs.
     recalled = [*of_inputs[:-1], of_last]
     of_weights = [_weight_gradient(earlier, part) for part in recalled]

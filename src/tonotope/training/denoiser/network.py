@@ -1,4 +1,8 @@
-"""The JAX twin of enhancers/subband/denoiser.py and enhancers/rules.py."""
+"""The JAX twin of enhancers/subband/denoiser.py and enhancers/rules.py, around the cells' own kernels."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +12,10 @@ from jax import Array
 from tonotope.enhancers.cells import CELL_COUNT
 from tonotope.enhancers.recurrent import RECURRENT_LAYERS
 from tonotope.enhancers.rules import ODDS_FLOOR, RULE_SIZE, SLOPE_SCALE
-from tonotope.enhancers.subband.denoiser import (
-    CELL_INPUTS,
-    CONTEXT_SIZE,
-    FEATURE_COUNT,
-    HIDDEN_SIZE,
-    LOOKAHEADS_SAMPLES,
-)
+from tonotope.enhancers.subband.cell_network import CELL_INPUTS, CONTEXT_SIZE, HIDDEN_SIZE
+from tonotope.enhancers.subband.denoiser import FEATURE_COUNT, LOOKAHEADS_SAMPLES
+from tonotope.training.denoiser.cell_gradients import RecordedCells
+from tonotope.training.denoiser.descent import Gradients, Loss
 from tonotope.training.denoiser.layers import product, recurrent_layer
 from tonotope.training.denoiser.recordings import FEATURE_UNIT, Inputs
 from tonotope.training.networks import Parameters, new_layer, sigmoid
@@ -38,37 +39,52 @@ def initial_states(parameters: Parameters, batch_size: int) -> States:
     return jnp.zeros((len(RECURRENT_LAYERS), batch_size, size)), jnp.zeros((CELL_COUNT, batch_size, cell_size))
 
 
-def gains(parameters: Parameters, inputs: Inputs, states: States) -> tuple[Array, States]:
-    """(look-aheads, batch, bands, frames of a step, steps), and the states after them."""
-    fine, quick = (FEATURE_UNIT * jnp.asarray(part, float).swapaxes(0, 1) for part in (inputs.fine, inputs.quick))
+def differentiated(loss: Loss) -> Gradients:
+    """JAX runs the layers before and after the cells' network. Calling back to that from compiled JAX can deadlock."""
+    cells_for = functools.cache(RecordedCells)
+    of_rules = jax.jit(jax.value_and_grad(lambda rules, inputs, *aims: loss(band_gains(rules, inputs), *aims)))
+
+    def gradients(parameters: Parameters, inputs: Inputs, states: States, *aims: Any) -> tuple[Array, Any, States]:
+        trace_back, whole_states, *cell_inputs = _whole_spectrum(parameters, inputs, states[0])
+        slow, quick, cell_states = (np.array(values) for values in (*cell_inputs, states[1]))
+        cells = cells_for(*quick.shape[:2], cell_states.shape[-1])
+        value, slopes = of_rules(cells.forwards(parameters, slow, quick, cell_states), inputs, *aims)
+        of_cells, of_context = cells.backwards(parameters, np.asarray(slopes))
+        return value, _traced_back(trace_back, of_context) | of_cells, (whole_states, jnp.asarray(cell_states))
+
+    return gradients
+
+
+@jax.jit
+def _whole_spectrum(parameters: Parameters, inputs: Inputs, states: Array) -> tuple[Any, Array, Array, Array]:
+    """A function from the context's slopes to gradients, the new states, and the cells' slow and quick inputs."""
+    fine, quick = (FEATURE_UNIT * jnp.asarray(part, float) for part in (inputs.fine, inputs.quick))
     features = jnp.concatenate([fine, quick[:, :, 0]], axis=2).reshape(*fine.shape[:2], FEATURE_COUNT)
-    layers = [jax.nn.relu(_dense(parameters, "features", features))]
-    for name, state in zip(RECURRENT_LAYERS, states[0], strict=True):
-        layers.append(recurrent_layer(parameters, name, layers[-1], state))
-    context = _dense(parameters, "context", jnp.concatenate(layers[1:], -1)).reshape(*fine.shape[:2], -1, CELL_COUNT)
-    cell_inputs = _cell_inputs(jnp.concatenate([context, fine[:, :, :-1]], axis=2), quick)
-    cells = recurrent_layer(parameters, "cell", cell_inputs, states[1].reshape(-1, states[1].shape[-1]))
-    hidden = jax.nn.relu(_dense(parameters, "hidden", jnp.concatenate([cell_inputs, cells], -1)))
-    rules = _dense(parameters, "rules", hidden).reshape(len(cells), CELL_COUNT, -1, len(LOOKAHEADS_SAMPLES), RULE_SIZE)
-    last_states = jnp.stack([layer[-1] for layer in layers[1:]]), cells[-1].reshape(states[1].shape)
-    return _band_gains(rules.transpose(3, 4, 2, 1, 0), inputs), last_states
+
+    def context_of(parameters: Parameters) -> tuple[Array, Array]:
+        layers = [jax.nn.relu(_dense(parameters, "features", features.swapaxes(0, 1)))]
+        for name, state in zip(RECURRENT_LAYERS, states, strict=True):
+            layers.append(recurrent_layer(parameters, name, layers[-1], state))
+        context = _dense(parameters, "context", jnp.concatenate(layers[1:], -1)).swapaxes(0, 1)
+        return context.reshape(*fine.shape[:2], -1, CELL_COUNT), jnp.stack([layer[-1] for layer in layers[1:]])
+
+    context, trace_back, last_states = jax.vjp(context_of, parameters, has_aux=True)
+    slow = jnp.concatenate([context, fine[:, :, :-1]], axis=2)
+    return trace_back, last_states, slow, quick.reshape(len(quick), -1, *quick.shape[-2:])
+
+
+@jax.jit
+def _traced_back(trace_back: Callable[[Array], tuple[Parameters]], slopes: Array) -> Parameters:
+    return trace_back(slopes)[0]
 
 
 def _dense(parameters: Parameters, name: str, inputs: Array) -> Array:
     return jnp.asarray(product(inputs, parameters[f"{name}.weights"]) + parameters[f"{name}.bias"])
 
 
-def _cell_inputs(slow: Array, quick: Array) -> Array:
-    """(half steps, cells * batch, inputs), from (steps, batch, parts, cells) and (steps, batch, 2, parts, cells)."""
-    levels = jnp.pad(quick[..., :1, :], [(0, 0)] * 4 + [(1, 1)], mode="edge")
-    mean, is_stale = quick[..., 1:2, :].mean(-1, keepdims=True), jnp.arange(2.0)[:, None, None]
-    parts = [slow[:, :, None], quick, levels[..., :-2], levels[..., 2:], mean, is_stale]
-    joined = jnp.concatenate([jnp.broadcast_to(p, (*quick.shape[:3], p.shape[-2], CELL_COUNT)) for p in parts], axis=3)
-    return joined.transpose(0, 2, 4, 1, 3).reshape(2 * len(slow), -1, CELL_INPUTS)
-
-
-def _band_gains(rules: Array, inputs: Inputs) -> Array:
-    """From (look-aheads, rule, batch, cells, half steps). A rule is in full force by the end of a frame here."""
+def band_gains(rules: Array, inputs: Inputs) -> Array:
+    """(look-aheads, batch, bands, frames of a step, steps). A rule is in full force by the end of a frame here."""
+    rules = rules.reshape(*rules.shape[:2], len(LOOKAHEADS_SAMPLES), RULE_SIZE, CELL_COUNT).transpose(2, 3, 0, 4, 1)
     powers = jnp.repeat(jnp.asarray(inputs.powers).swapaxes(1, 2), 2, axis=-1)
 
     def pooled(values: Array) -> Array:

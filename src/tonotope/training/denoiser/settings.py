@@ -11,8 +11,8 @@ class DescentSettings(Settings):
     uses: int = Field(5, ge=1)
     # The processes that draw them. The result does not depend on it, so a run may resume with another number.
     workers: int = Field(1, ge=1, exclude=True)
-    batch_size: int = Field(32, ge=1, le=1024)
-    steps: int = Field(16_000, ge=0)
+    batch_size: int = Field(16, ge=1, le=1024)
+    steps: int = Field(18_000, ge=0)
     # The first of those, which leave selection out of the loss
     warm_up_steps: int = Field(1500, ge=0)
     learning_rate: float = Field(0.0015, gt=0, le=1)
@@ -41,7 +41,6 @@ class TwoEarSettings(DescentSettings):
     size: int = Field(32, ge=16, le=128, multiple_of=16)
     # The shipped model or model file whose gains it learns to correct
     denoiser: str = "denoiser"
-    batch_size: int = Field(16, ge=1, le=1024)
     steps: int = Field(12000, ge=0)
     warm_up_steps: int = Field(0, ge=0)
     learning_rate: float = Field(0.002, gt=0, le=1)

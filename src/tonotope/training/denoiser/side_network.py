@@ -1,5 +1,7 @@
 """The JAX twin of the network in enhancers/two_ears/denoiser.py."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ from jax import Array
 
 from tonotope.enhancers.two_ears.denoiser import RULE_SCALES, VIEWS
 from tonotope.enhancers.two_ears.far_ear import CUE_COUNT
+from tonotope.training.denoiser.descent import Gradients, Loss
 from tonotope.training.denoiser.layers import product, recurrent_layer
 from tonotope.training.denoiser.two_ear_recordings import SideInputs
 from tonotope.training.networks import Parameters, new_layer, sigmoid
@@ -16,6 +19,18 @@ def initial_parameters(size: int, rng: np.random.Generator) -> Parameters:
     parameters = new_layer("cues", VIEWS * CUE_COUNT, size, rng) | new_layer("hidden", 2 * size, size, rng)
     parameters |= new_layer("band_input", size, 3 * size, rng) | new_layer("band_state", size, 3 * size, rng)
     return parameters | new_layer("rules", size, len(RULE_SCALES), rng, scale=0.01)
+
+
+def differentiated(loss: Loss) -> Gradients:
+    def gradients(parameters: Parameters, inputs: SideInputs, states: Array, *aims: Any) -> tuple[Array, Any, Array]:
+        def loss_of(parameters: Parameters) -> tuple[Array, Array]:
+            found, last_states = gains(parameters, inputs, states)
+            return loss(found, *aims), last_states
+
+        (value, last_states), slopes = jax.value_and_grad(loss_of, has_aux=True)(parameters)
+        return value, slopes, last_states
+
+    return jax.jit(gradients)
 
 
 def gains(parameters: Parameters, inputs: SideInputs, states: Array) -> tuple[Array, Array]:

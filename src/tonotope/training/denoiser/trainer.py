@@ -13,7 +13,7 @@ from tonotope.models.model import Model
 from tonotope.models.shipped import find_model
 from tonotope.pipeline.strategy import Strategy
 from tonotope.training.denoiser.descent import Network, fit
-from tonotope.training.denoiser.network import gains, initial_parameters, initial_states
+from tonotope.training.denoiser.network import differentiated, initial_parameters, initial_states
 from tonotope.training.denoiser.recordings import OneEarRecordings
 from tonotope.training.denoiser.settings import DenoiserSettings
 from tonotope.training.denoiser.sources import open_sources
@@ -39,7 +39,7 @@ def train(job: Job, _: list[ModelName], settings: DenoiserSettings) -> Iterator[
         return _evaluate(job, noisy, Strategy(map, model(parameters)), Strategy(map))
 
     noisy = stimulate_all(job.dev_mixtures, map)
-    network = Network(first, initial_states(first, settings.batch_size), gains)
+    network = Network(first, initial_states(first, settings.batch_size), differentiated)
     with open_sources(job.corpus) as sources:
         yield model(fit(FAMILY, network, OneEarRecordings(sources), settings, job.run, evaluate))
 

@@ -20,7 +20,7 @@ from tonotope.strategies.level import levelled
 from tonotope.training.denoiser.descent import Network, fit
 from tonotope.training.denoiser.listeners import MOST_BANDS
 from tonotope.training.denoiser.settings import TwoEarSettings
-from tonotope.training.denoiser.side_network import gains, initial_parameters
+from tonotope.training.denoiser.side_network import differentiated, initial_parameters
 from tonotope.training.denoiser.sources import open_sources
 from tonotope.training.denoiser.two_ear_recordings import TwoEarRecordings
 from tonotope.training.job import Job
@@ -55,7 +55,7 @@ def train(job: Job, _: list[ModelName], settings: TwoEarSettings) -> Iterator[Mo
 
     before = scores(None)
     states = np.zeros((MOST_BANDS, settings.batch_size, settings.size), np.float32)
-    network = Network(initial_parameters(settings.size, job.run.rng("weights")), states, gains)
+    network = Network(initial_parameters(settings.size, job.run.rng("weights")), states, differentiated)
     with open_sources(job.corpus) as sources:
         yield model(fit(FAMILY, network, TwoEarRecordings(sources, job.corpus, denoiser), settings, job.run, evaluate))
 
