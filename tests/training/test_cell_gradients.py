@@ -48,6 +48,7 @@ def test_the_kernels_give_the_values_and_gradients_of_the_plain_network():
     found, found_of_context = cells.backwards(parameters, weights)
 
     assert len(found) == 8
-    pairs = [*zip((rules, states), outputs), (found_of_context, of_context), *((found[n], gradients[n]) for n in found)]
+    pairs = [(rules, outputs[0]), (states, outputs[1]), (found_of_context, of_context)]
+    pairs += [(found[name], gradients[name]) for name in found]
     for values, expected in pairs:
         np.testing.assert_allclose(values, expected, atol=1e-3 * np.abs(expected).max())
