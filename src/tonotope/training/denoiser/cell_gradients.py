@@ -19,8 +19,15 @@ from tonotope.enhancers.subband.cell_network import (
     step_cells,
     take_slow_inputs,
 )
-from tonotope.numerics.compiling import in_place, inlined
-from tonotope.numerics.elementary import tanh
+from tonotope.numerics.compiling import in_place
+from tonotope.numerics.layer_slopes import (
+    add_bias_gradient,
+    add_to,
+    add_weight_gradient,
+    copy_columns,
+    trace_gru,
+    trace_relu,
+)
 from tonotope.numerics.layers import dense, pack_dense
 from tonotope.numerics.rows import ROW_STEP, padded_zeros
 from tonotope.training.networks import Parameters
@@ -32,19 +39,31 @@ class _Tape(NamedTuple):
     """What the forward pass leaves for the backward one, each (steps, cells, values) for one excerpt."""
 
     inputs_and_states: Floats  # with one more step, for the states before the first
-    gates: Floats  # reset, update, and the candidate's parts from the inputs and from the state
+    gates: Floats  # reset, update, and the state's part of the candidate
     hidden: Floats
+
+
+class _Slopes(NamedTuple):
+    """Room for one step's slopes, each with a row for each cell."""
+
+    rules: Floats
+    hidden: Floats
+    # Of the sums that make the state's part of the candidate, reset, update, the inputs' part, and the hidden layer
+    sums: Floats
+    context: Floats
+    # The state's, by the way that they reach it
+    carried: Floats
+    through_gates: Floats
+    through_hidden: Floats
 
 
 class RecordedCells:
     """Runs batches forwards and then backwards. It keeps its tapes, since fresh memory costs as much as the sums."""
 
     def __init__(self, batch_size: int, steps: int, size: int) -> None:
-        shapes = [(steps + 1, CELL_COUNT, CELL_INPUTS + size), (steps, CELL_COUNT, 4 * size)]
+        shapes = [(steps + 1, CELL_COUNT, CELL_INPUTS + size), (steps, CELL_COUNT, 3 * size)]
         shapes.append((steps, CELL_COUNT, HIDDEN_SIZE))
         self._size, self._tapes = size, [_Tape(*(padded_zeros(*shape) for shape in shapes)) for _ in range(batch_size)]
-        # The slopes of one excerpt's sums: the state's candidate, reset, update, the inputs' candidate, then hidden
-        self._sums = padded_zeros(steps, CELL_COUNT, 4 * size + HIDDEN_SIZE)
 
     def forwards(self, parameters: Parameters, slow: Floats, quick: Floats, states: Floats) -> Floats:
         """(batch, steps, outputs, cells) rules. Advances the (cells, batch, size) `states`.
@@ -63,31 +82,23 @@ class RecordedCells:
     def backwards(self, parameters: Parameters, slopes: Floats) -> tuple[Parameters, Floats]:
         """From the `slopes` of the last rules, the layers' gradients and those of the context among the slow inputs."""
         weights, size = [np.asarray(parameters[f"{name}.weights"]) for name in _LAYER_NAMES], self._size
-        batch_size, steps, outputs, _ = slopes.shape
-        transposes = (np.roll(weights[1], size, 1).T, weights[2][CELL_INPUTS:].T, weights[3].T)
-        layers = tuple(pack_dense(matrix, np.zeros(matrix.shape[1])) for matrix in transposes)
-        to_context = np.hstack([weights[0], weights[2][:CELL_INPUTS]])[:CONTEXT_SIZE].T
-        of_rules, room = padded_zeros(steps, CELL_COUNT, outputs), padded_zeros(3, CELL_COUNT, size)
-        of_sums, of_weights = self._sums.reshape(steps * CELL_COUNT, -1), [np.zeros_like(part) for part in weights]
-        of_biases = np.zeros(of_sums.shape[1], np.float32)
-        of_context = np.empty((batch_size, steps // 2, CELL_COUNT, CONTEXT_SIZE), np.float32)
+        to_context = np.hstack([weights[0], weights[2][:CELL_INPUTS]])[:CONTEXT_SIZE]
+        to_context = np.pad(to_context, [(0, 0), (size, 0)])
+        matrices = (to_context, np.roll(weights[1], size, 1), weights[2][CELL_INPUTS:], weights[3])
+        transposes = CellLayers(*(pack_dense(matrix.T, np.zeros(len(matrix))) for matrix in matrices))
+        widths = (ROW_STEP, HIDDEN_SIZE, 4 * size + HIDDEN_SIZE, CONTEXT_SIZE, size, size, size)
+        totals = CellLayers(*(padded_zeros(*matrix.shape) for matrix in weights))
+        of_biases = padded_zeros(4 * size + HIDDEN_SIZE)
+        of_context = np.zeros((len(slopes), slopes.shape[1] // 2, CONTEXT_SIZE, CELL_COUNT), np.float32)
         for row, tape in enumerate(self._tapes):
-            of_rules[..., :outputs] = slopes[row].swapaxes(1, 2)
-            _trace_back(tape, of_rules, layers, room, padded_zeros(CELL_COUNT, HIDDEN_SIZE), self._sums)
-            both = tape.inputs_and_states.reshape((steps + 1) * CELL_COUNT, -1)[:, : CELL_INPUTS + size]
-            of_weights[0] += both[CELL_COUNT:, :CELL_INPUTS].T @ of_sums[:, size : 4 * size]
-            of_weights[1] += both[:-CELL_COUNT, CELL_INPUTS:].T @ of_sums[:, : 3 * size]
-            of_weights[2] += both[CELL_COUNT:].T @ of_sums[:, 4 * size :]
-            of_weights[3] += (tape.hidden.reshape(-1, HIDDEN_SIZE).T @ of_rules.reshape(-1, ROW_STEP))[:, :outputs]
-            of_biases += np.ones(len(of_sums), np.float32) @ of_sums
-            halves = (of_sums[:, size:] @ to_context).reshape(-1, 2, CELL_COUNT, CONTEXT_SIZE)
-            of_context[row] = halves[:, 0] + halves[:, 1]
-        of_weights[1] = np.roll(of_weights[1], -size, 1)
+            room = _Slopes(*(padded_zeros(CELL_COUNT, width) for width in widths))
+            _trace_back(tape, slopes[row], transposes, room, totals, of_biases, of_context[row])
+        of_weights = [totals.input, np.roll(totals.state, -size, 1), totals.hidden, totals.rules[:, : slopes.shape[2]]]
         biases = [of_biases[size : 4 * size], np.roll(of_biases[: 3 * size], -size), of_biases[4 * size :]]
-        gradients = {f"{name}.weights": values for name, values in zip(_LAYER_NAMES, of_weights, strict=True)}
         biases.append(slopes.sum((0, 1)).sum(1))
+        gradients = {f"{name}.weights": values for name, values in zip(_LAYER_NAMES, of_weights, strict=True)}
         gradients |= {f"{name}.bias": values for name, values in zip(_LAYER_NAMES, biases, strict=True)}
-        return gradients, of_context.swapaxes(2, 3)
+        return gradients, of_context
 
 
 @in_place
@@ -97,52 +108,38 @@ def _record(slow: Floats, quick: Floats, layers: CellLayers, room: CellRoom, tap
         if step % 2 == 0:
             take_slow_inputs(slow[step // 2], room.inputs_and_states)
         step_cells(quick[step], step % 2, layers, room, rules[step])
-        for cell in range(CELL_COUNT):
-            _copy(room.inputs_and_states[cell], tape.inputs_and_states[step + 1, cell])
-            _copy(room.from_inputs[cell], tape.gates[step, cell])
-            _copy(room.from_states[cell, 2 * size :], tape.gates[step, cell, 3 * size :])
-            _copy(room.hidden[cell], tape.hidden[step, cell])
-
-
-@inlined
-def _copy(source: Floats, target: Floats) -> None:
-    for index in range(len(source)):
-        target[index] = source[index]
+        copy_columns(room.inputs_and_states, 0, tape.inputs_and_states[step + 1], 0, room.inputs_and_states.shape[1])
+        copy_columns(room.from_inputs, 0, tape.gates[step], 0, 2 * size)
+        copy_columns(room.from_states, 2 * size, tape.gates[step], 2 * size, size)
+        copy_columns(room.hidden, 0, tape.hidden[step], 0, HIDDEN_SIZE)
 
 
 @in_place
 def _trace_back(
-    tape: _Tape, of_rules: Floats, layers: tuple[Floats, ...], room: Floats, of_hidden: Floats, sums: Floats
-) -> None:
-    """Fill the slopes of the layers' `sums`. `layers` are the transposes of the state's, the hidden and the last."""
-    carried, through_gates, through_hidden, size = room[0], room[1], room[2], room.shape[2]
-    for cell in range(CELL_COUNT):
-        for unit in range(size):
-            carried[cell, unit] = through_gates[cell, unit] = 0
-    for step in range(len(sums) - 1, -1, -1):
-        dense(of_rules[step], layers[2], of_hidden, CELL_COUNT)
-        for cell in range(CELL_COUNT):
-            for unit in range(HIDDEN_SIZE):
-                of_hidden[cell, unit] *= np.float32(tape.hidden[step, cell, unit] > 0)
-            _copy(of_hidden[cell], sums[step, cell, 4 * size :])
-        dense(of_hidden, layers[1], through_hidden, CELL_COUNT)
-        for cell in range(CELL_COUNT):
-            for unit in range(size):
-                carried[cell, unit] += through_gates[cell, unit] + through_hidden[cell, unit]
-            _trace_gru(tape.gates[step, cell], tape.inputs_and_states[step, cell], carried[cell], sums[step, cell])
-        dense(sums[step], layers[0], through_gates, CELL_COUNT)
-
-
-@inlined
-def _trace_gru(gates: Floats, earlier: Floats, slopes: Floats, sums: Floats) -> None:
-    """`slopes` are the new state's, and become the part of the earlier state's that bypasses the gates."""
-    size, one = len(slopes), np.float32(1)
-    for unit in range(size):
-        # Unsigned, so that LLVM need not allow for indices that count from the end
-        second, third, fourth = np.uintp(size + unit), np.uintp(2 * size + unit), np.uintp(3 * size + unit)
-        reset, update, recalled = gates[unit], gates[second], gates[fourth]
-        candidate, taken = tanh(gates[third] + reset * recalled), slopes[unit] * update
-        of_candidate = taken * (one - candidate * candidate)
-        sums[unit], sums[second] = of_candidate * reset, of_candidate * recalled * reset * (one - reset)
-        sums[third] = taken * (candidate - earlier[np.uintp(CELL_INPUTS + unit)]) * (one - update)
-        sums[fourth], slopes[unit] = of_candidate, slopes[unit] - taken
+    tape: _Tape, of_rules: Floats, transposes: CellLayers, of: _Slopes, totals: CellLayers, of_biases: Floats,
+    of_context: Floats,
+) -> None:  # fmt: skip
+    """Add one excerpt's gradients to the last three arguments."""
+    size = of.carried.shape[1]
+    for step in range(len(of_rules) - 1, -1, -1):
+        earlier, later, hidden = tape.inputs_and_states[step], tape.inputs_and_states[step + 1], tape.hidden[step]
+        for part in range(of_rules.shape[1]):
+            for cell in range(CELL_COUNT):
+                of.rules[cell, part] = of_rules[step, part, cell]
+        dense(of.rules, transposes.rules, of.hidden, CELL_COUNT)
+        trace_relu(hidden, of.hidden)
+        copy_columns(of.hidden, 0, of.sums, 4 * size, HIDDEN_SIZE)
+        dense(of.hidden, transposes.hidden, of.through_hidden, CELL_COUNT)
+        add_to(of.carried, of.through_gates)
+        add_to(of.carried, of.through_hidden)
+        trace_gru(tape.gates[step], earlier, later, CELL_INPUTS, of.carried, of.sums)
+        dense(of.sums, transposes.state, of.through_gates, CELL_COUNT)
+        dense(of.sums, transposes.input, of.context, CELL_COUNT)
+        for part in range(CONTEXT_SIZE):
+            for cell in range(CELL_COUNT):
+                of_context[step // 2, part, cell] += of.context[cell, part]
+        add_weight_gradient(later, 0, of.sums, size, totals.input)
+        add_weight_gradient(earlier, CELL_INPUTS, of.sums, 0, totals.state)
+        add_weight_gradient(later, 0, of.sums, 4 * size, totals.hidden)
+        add_weight_gradient(hidden, 0, of.rules, 0, totals.rules)
+        add_bias_gradient(of.sums, of_biases)
