@@ -35,7 +35,7 @@ Excerpts = tuple[Any, Aim]
 # Features are kept as bytes, in steps of this size.
 FEATURE_UNIT = FEATURE_BOUND / 127
 _RECORDINGS_PER_LISTENER = 4
-_BEAMFORMER_SHARES = {None: 0.62, "none": 0.09, "fixed": 0.06, "adaptive": 0.23}
+_BEAMFORMER_SHARES = {None: 0.72, "none": 0.06, "fixed": 0.04, "adaptive": 0.18}
 
 
 class Inputs(NamedTuple):

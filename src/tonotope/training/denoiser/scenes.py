@@ -13,7 +13,7 @@ from tonotope.training.denoiser.sources import Sources, swell
 from tonotope.training.mixtures import VARIED_SAMPLES
 
 _FREQUENCIES_HZ = np.fft.rfftfreq(VARIED_SAMPLES, 1 / SAMPLE_RATE_HZ).astype(np.float32)
-_SPEECH_SHARE, _QUIET_SHARE = 0.8, 0.17
+_SPEECH_SHARE, _QUIET_SHARE = 0.86, 0.12
 # Rumble is not to set the SNR.
 _ABOVE_RUMBLE = 1 / np.sqrt(1 + (100 / np.maximum(_FREQUENCIES_HZ, 1)) ** 8)
 
@@ -39,9 +39,7 @@ class _Staging:
         rng, has_two = self._rng, self._microphones == 2
         if is_speech := rng.random() < _SPEECH_SHARE:
             sound, is_quiet = self._sources.speech(rng), rng.random() < _QUIET_SHARE
-            snr_db: float | None = (
-                rng.uniform(10, 55) if is_quiet else rng.uniform(-6.5 - 2 * has_two, 10 - 2 * has_two)
-            )
+            snr_db: float | None = rng.uniform(10, 55) if is_quiet else rng.uniform(-5 - 3 * has_two, 8 - 2 * has_two)
         else:
             sound, snr_db = self._sources.kept(rng)
             is_quiet = snr_db is None

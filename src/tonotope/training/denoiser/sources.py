@@ -16,8 +16,8 @@ from tonotope.training.denoiser import music
 from tonotope.training.mixtures import VARIED_SAMPLES, at_unit_rms, random_piece, recoloured
 from tonotope.training.variety import EXTRA_KINDS, extra_files, random_tones
 
-_MUSIC_SHARE, _EXTRA_SPEECH_SHARE = 0.42, 0.75
-_NOISE_SHARES = {"corpus": 0.33, "extra": 0.37, "babble": 0.19, "coloured": 0.11}
+_MUSIC_SHARE, _EXTRA_SPEECH_SHARE = 0.42, 0.6
+_NOISE_SHARES = {"corpus": 0.42, "extra": 0.33, "babble": 0.15, "coloured": 0.10}
 
 
 class Sources:
@@ -73,7 +73,7 @@ class Sources:
         return music.steady_tone(rng) if kind == "steady" else random_tones(rng)
 
     def _music(self, rng: np.random.Generator) -> Floats:
-        """Noise under it is to be kept too: nothing tells it from the wind, surf and hiss that composers use."""
+        """Noise that lies well under it is to be kept too: nothing tells it from the wind and hiss that composers use."""
 
         def part() -> Floats:
             if self.extras["music"] and rng.random() < 0.65:
@@ -81,8 +81,8 @@ class Sources:
             return music.made_up_music(rng)
 
         sound = music.produced(music.blend([part() for _ in range(1 + (rng.random() < 0.25))], 12, rng), rng)
-        if rng.random() < 0.25:
-            sound = music.blend([sound, self.noise(rng) * np.float32(0.4)], 20, rng)
+        if rng.random() < 0.2:
+            sound = at_unit_rms(sound) + self.noise(rng) * np.float32(10 ** (-rng.uniform(10, 30) / 20))
         return sound
 
     def _talker(self, rng: np.random.Generator) -> Floats:
