@@ -49,7 +49,7 @@ def test_the_kernels_equal_their_jax_twin_at_each_lookahead(noisy):
     contrasts = Contrasts(plain.map).push(envelopes)[4:].reshape(-1, 4, 3, 22).transpose(2, 3, 1, 0)
     features = fine[:-1] / FEATURE_UNIT, quick[1:-1].reshape(-1, 2, *quick.shape[1:]) / FEATURE_UNIT
     inputs = Inputs(*(part[None] for part in (*features, powers[:-1], contrasts, cell_overlaps(plain.map))))
-    twin = jax.jit(network.gains)(parameters, inputs, network.initial_states(parameters, 1))[0]
+    twin = network.band_gains(network.forwards(parameters, inputs, network.initial_states(parameters, 1))[0], inputs)
     for lookahead_ms, gains in zip((0, 4, 8), twin, strict=True):
         stage = Denoising(plain.map, Model(card, parameters), None, lookahead_ms).open_ear(0)
         found = (stage.flush(block._replace(envelopes=envelopes)).envelopes / envelopes)[4:]
@@ -59,9 +59,7 @@ def test_the_kernels_equal_their_jax_twin_at_each_lookahead(noisy):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_on_cpu", [True, False])
-def test_the_quick_gradients_are_those_of_a_plain_gru(monkeypatch, is_on_cpu):
-    monkeypatch.setattr(layers, "_is_on_cpu", lambda: is_on_cpu)
+def test_the_quick_gradients_are_those_of_a_plain_gru():
     rng = np.random.default_rng(0)
     parameters = networks.new_layer("gru_input", 8, 48, rng) | networks.new_layer("gru_state", 16, 48, rng)
     inputs, first = rng.standard_normal((9, 2, 8), np.float32), rng.uniform(-1, 1, (2, 16)).astype(np.float32)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from tonotope.audio import Floats
 from tonotope.enhancers.cells import CELL_COUNT
 from tonotope.enhancers.recurrent import RECURRENT_LAYERS
 from tonotope.enhancers.rules import ODDS_FLOOR, RULE_SIZE, SLOPE_SCALE
@@ -22,6 +23,7 @@ from tonotope.training.networks import Parameters, new_layer, sigmoid
 
 # Those of the whole spectrum's GRUs and of the cells' GRU, each (layers or cells, batch, size)
 States = tuple[Array, Array]
+_recorded_cells = functools.lru_cache(maxsize=1)(RecordedCells)
 
 
 def initial_parameters(size: int, cell_size: int, rng: np.random.Generator) -> Parameters:
@@ -41,18 +43,34 @@ def initial_states(parameters: Parameters, batch_size: int) -> States:
 
 def differentiated(loss: Loss) -> Gradients:
     """JAX runs the layers before and after the cells' network. Calling back to that from compiled JAX can deadlock."""
-    cells_for = functools.cache(RecordedCells)
     of_rules = jax.jit(jax.value_and_grad(lambda rules, inputs, *aims: loss(band_gains(rules, inputs), *aims)))
 
     def gradients(parameters: Parameters, inputs: Inputs, states: States, *aims: Any) -> tuple[Array, Any, States]:
-        trace_back, whole_states, *cell_inputs = _whole_spectrum(parameters, inputs, states[0])
-        slow, quick, cell_states = (np.array(values) for values in (*cell_inputs, states[1]))
-        cells = cells_for(*quick.shape[:2], cell_states.shape[-1])
-        value, slopes = of_rules(cells.forwards(parameters, slow, quick, cell_states), inputs, *aims)
-        of_cells, of_context = cells.backwards(parameters, np.asarray(slopes))
-        return value, _traced_back(trace_back, of_context) | of_cells, (whole_states, jnp.asarray(cell_states))
+        rules, last_states, backwards = forwards(parameters, inputs, states)
+        value, slopes = of_rules(rules, inputs, *aims)
+        return value, backwards(np.asarray(slopes)), last_states
 
     return gradients
+
+
+def forwards(
+    parameters: Parameters, inputs: Inputs, states: States
+) -> tuple[Floats, States, Callable[[Floats], Parameters]]:
+    """The cells' rules, the states after them, and a function from the rules' slopes to the gradients.
+
+    That function holds only until the next call.
+    """
+    trace_back, whole_states, *cell_inputs = _whole_spectrum(parameters, inputs, states[0])
+    slow, quick, cell_states = (np.array(values) for values in (*cell_inputs, states[1]))
+    cells = _recorded_cells(*quick.shape[:2], cell_states.shape[-1])
+    rules = cells.forwards(parameters, slow, quick, cell_states)
+
+    def backwards(slopes: Floats) -> Parameters:
+        of_cells, of_context = cells.backwards(parameters, slopes)
+        of_whole: Parameters = _traced_back(trace_back, of_context)
+        return of_whole | of_cells
+
+    return rules, (whole_states, jnp.asarray(cell_states)), backwards
 
 
 @jax.jit

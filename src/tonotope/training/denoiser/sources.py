@@ -73,7 +73,7 @@ class Sources:
         return music.steady_tone(rng) if kind == "steady" else random_tones(rng)
 
     def _music(self, rng: np.random.Generator) -> Floats:
-        """Noise that lies well under it is to be kept too: nothing tells it from the wind and hiss that composers use."""
+        """Noise well under it is to be kept too: nothing tells it from the wind and hiss that composers use."""
 
         def part() -> Floats:
             if self.extras["music"] and rng.random() < 0.65:
