@@ -20,6 +20,7 @@ REPLACE_NOTHING = {
     "stream",
     "score",
     "info",
+    "codecs",
     "map",
     "predict",
     "studio",
@@ -45,7 +46,6 @@ QUICK = {
 }
 SLOW = {
     "train vq-dae-15 --data DATA -o out": "out/vq-dae-15.safetensors",
-    "codecs --test-vectors out": "out/tables/4/taps.csv",
     "search --data DATA -o out": "out/best.toml",
     "reproduce hinrichs --quick -o out": "out/report.html",
     "reproduce tochetto --quick -o out": "out/report.html",

@@ -1,1 +1,0 @@
-"""Training the tables of `fixed-K`."""
