@@ -86,7 +86,7 @@ def speech_and_mixture(recording: str | Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def file_round_trip(name: str, samples: np.ndarray) -> Callable[[], object]:
-    ace, codec, audio = tt.ACE(), tt.load_codec(name), tt.Audio(samples)
+    ace, codec, audio = tt.ACE(), tt.load_codec(name).for_packets(4), tt.Audio(samples)
     return lambda: codec.decode(codec.encode(ace.process(audio)))
 
 
@@ -104,11 +104,11 @@ def packet_round_trip(name: str, packet_frames: int, samples: np.ndarray) -> Cal
 
 
 def opus_races(samples: np.ndarray) -> list[tuple[str, float, float]]:
-    name = tt.load_codec().name
+    in_packets, single = (tt.load_codec().for_packets(size).name for size in (4, 1))
     jobs = {
-        f"`{name}` live, in packets of 4 frames": packet_round_trip(name, 4, samples),
-        f"`{name}` live, frame by frame": packet_round_trip(name, 1, samples),
-        **{f"ACE, `{codec}` there and back": file_round_trip(codec, samples) for codec in (name, "stream-6")},
+        f"`{in_packets}` live, in packets of 4 frames": packet_round_trip(in_packets, 4, samples),
+        f"`{single}` live, frame by frame": packet_round_trip(single, 1, samples),
+        f"ACE, `{in_packets}` there and back, in packets of 4 frames": file_round_trip(in_packets, samples),
     }
     return [(job, *race(ours, opus_round_trip(samples), rounds=7)) for job, ours in jobs.items()]
 
@@ -164,9 +164,11 @@ def main(recording: str | Path = SAMPLE) -> None:
         print_row(job, rival, required, our_s, their_s)
         too_slow |= their_s / our_s < (required or 0)
     for job, *times_s in opus_races(mixture):
-        print_row(job, "libopus", None, *times_s)
+        required = 1 if "live, in packets" in job and register_bits() == 256 else None
+        print_row(job, "libopus", required, *times_s)
+        too_slow |= times_s[1] / times_s[0] < (required or 0)
     for job, *times_s in opus_races_for_avx2(recording) if register_bits() > 256 else ():
-        required = 0.5 if "packets of 4" in job else None
+        required = 1 if "live, in packets" in job else None
         print_row(f"{job}, compiled for AVX2 alone", "libopus", required, *times_s)
         too_slow |= times_s[1] / times_s[0] < (required or 0)
     words, encoder_us = push_times_us(codec.encoder().push, pattern.magnitudes)

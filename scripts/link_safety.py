@@ -28,11 +28,16 @@ ONE_MAP_CODECS = ["stream-4", "stream-6", "vq-dae-15", "sq-dae-25"]
 
 
 def codecs(rng: np.random.Generator) -> Iterator[tuple[str, BaseCodec]]:
-    """Each map's default and one `relay-K`, and the codecs that are for the research map alone."""
+    """Each map's default, one more `fixed-K` and one `relay-K`, and the codecs that are for the research map alone."""
     maps = {"research": tt.Map(level="none"), "clinical": tt.load_map("clinical")}
     maps |= {path.stem: tt.load_map(path) for path in sorted((ROOT / "scene-lists" / "maps").glob("*.toml"))}
     for map_name, map in maps.items():
-        for name in ["default", f"relay-{rng.choice([5, 8, 20, 24])}", *ONE_MAP_CODECS * (map_name == "research")]:
+        for name in [
+            "default",
+            f"fixed-{rng.choice([8, 12, 24])}",
+            f"relay-{rng.choice([5, 8, 20, 24])}",
+            *ONE_MAP_CODECS * (map_name == "research"),
+        ]:
             yield map_name, tt.load_codec(name).for_map(map)
 
 

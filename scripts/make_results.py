@@ -13,7 +13,7 @@ from pathlib import Path
 
 import jinja2
 from rate_plot import rate_plot
-from result_parts import MAPS, PARTS, ROOT, STORED, Job, checks_of, is_main, listeners_maps, stored
+from result_parts import MAPS, PARTS, ROOT, STORED, Job, all_maps, checks_of, is_main, stored
 
 import tonotope as tt
 from tonotope.benchmark.transparency import OPUS, is_transparent, surprisal_check
@@ -50,16 +50,27 @@ def processor() -> str:
 
 def gathered(map_name: str) -> dict[str, dict]:
     """A map's rows with their words, their checks and their verdicts, in the order of the codecs."""
-    rows, words, all_words = stored(map_name), stored(f"words-{map_name}"), stored("all-words").get(map_name, {})
+    rows, words = stored(map_name), stored(f"words-{map_name}")
     for name, row in rows.items():
         row["words"] = words.get(name)
         row |= {key: value for key, value in words.get(name, {}).items() if key != "scenes"}
         if "checks" in row:
-            heard = all_words if name in all_words else words
-            rises = (heard.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
+            rises = (words.get(condition, {}).get("surprisal_delta") for condition in (name, OPUS))
             row |= judged(row, checks_of(row) | {"surprisal": surprisal_check(*rises)})
     order = ["uncoded", *codec_names(), *(name for name, row in rows.items() if row["library"])]
     return {name: rows[name] for name in order if name in rows}
+
+
+def default_rows() -> list[dict]:
+    """For each map and size of packet, the default codec's checks with its words and its verdict."""
+    rows, measured, heard = [], stored("defaults"), stored("default-words")
+    for map_name in all_maps():
+        words = heard.get(map_name, {})
+        for size, row in measured.get(map_name, {}).items():
+            rises = (words.get(condition, {}).get("surprisal_delta") for condition in (size, OPUS))
+            row |= {"map": map_name, "packet_frames": int(size), "words": words.get(size)}
+            rows.append(judged(row, checks_of(row) | {"surprisal": surprisal_check(*rises)}))
+    return rows
 
 
 def judged(row: dict, checks: dict) -> dict:
@@ -82,7 +93,7 @@ def write_images(maps: dict[str, dict]) -> None:
     figures = {
         "rate": rate_plot(maps),
         "uncoded": electrodogram(transmission.sent, "ACE"),
-        "coded": electrodogram(transmission.received, f"after {tt.load_codec().name}"),
+        "coded": electrodogram(transmission.received, f"after {tt.load_codec().for_packets(4).name}"),
     }
     for name, figure in figures.items():
         (ROOT / "docs" / "images" / f"{name}.png").write_bytes(figure_bytes(figure))
@@ -98,10 +109,8 @@ def write_page() -> None:
     environment.filters |= {"n": format_number, "change": format_change}
     environment.tests["main"] = is_main
     parts = {part: stored(part) for part in PARTS}
-    listeners = {name: judged(row, checks_of(row)) for name, row in parts["listeners"].items()}
-    defaults = {f"{name}, `{tt.load_codec().for_map(map).name}`" for name, map in listeners_maps().items()}
     page = environment.get_template("results.md.jinja").render(
-        parts, maps=maps, listeners=listeners, defaults=defaults, all_words=parts["all-words"], paper=TABLE_III
+        parts, maps=maps, defaults=default_rows(), paper=TABLE_III
     )
     (ROOT / "docs" / "results.md").write_text(page.rstrip() + "\n", encoding="utf-8")
     if missing := [part for part, rows in parts.items() if not rows]:
@@ -112,7 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}, or page to measure nothing; by default all")
-    parser.add_argument("--only", default="", metavar="NAME,...", help="measure these codecs, and keep the other rows")
+    parser.add_argument(
+        "--only", default="", metavar="NAME,...", help="measure these codecs or maps, and keep the other rows"
+    )
     parser.add_argument("--cache", type=Path, default=ROOT / "runs" / "cache.sqlite")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()

@@ -14,6 +14,7 @@ from tonotope.reports.page import COLOURS
 
 # The families of codecs that are drawn, by their names without the last number
 FAMILIES = {
+    "fixed": "fixed-K: ours, in integer arithmetic",
     "relay": "relay-K: ours, a small neural network",
     "dpcm": "dpcm: classical differential coding",
     "vq-dae": "vq-dae: the autoencoder of Hinrichs et al.",
@@ -50,7 +51,7 @@ def _draw(axes: Axes, rows: dict[str, dict]) -> dict:
     axes.axhline(0, color="black", linestyle=":")
     axes.annotate("no compression", (0.01, 0), xycoords=("axes fraction", "data"), va="bottom", fontsize=9)
     lines = {}
-    for family, colour in zip(FAMILIES, COLOURS, strict=False):
+    for family, colour in zip(FAMILIES, (COLOURS[5], *COLOURS), strict=False):
         if points[family]:
             rates, rises, *errors = zip(*sorted(points[family]), strict=True)
             style = "s--" if "audio" in FAMILIES[family] else "o-"

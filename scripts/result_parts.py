@@ -6,21 +6,27 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import listener_results
+import numpy as np
 from robustness import link_figures
+from scipy import stats
 
 import tonotope as tt
+from tonotope.benchmark.audio_codecs import find_audio_codec
 from tonotope.benchmark.ledger import Ledger, open_ledger
 from tonotope.benchmark.plan import plan_conditions
 from tonotope.benchmark.runner import Benchmark
 from tonotope.benchmark.sounds import OtherSound, find_sounds
 from tonotope.benchmark.summary import by_snr, summarise
 from tonotope.benchmark.transparency import OPUS, WORDS_FROM_SNR_DB, Check, Material, check_transparency, is_transparent
+from tonotope.codecs.fixed.link_costs import frames_in_4_ms
+from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.registry import codec_names
 from tonotope.plumbing.tasks import Cluster
+from tonotope.recogniser.judge import Words
 from tonotope.scenes.corpus import open_corpus
 from tonotope.scenes.scene import Scene, read_scenes, render, with_transcripts
 
@@ -28,13 +34,11 @@ ROOT = Path(__file__).resolve().parents[1]
 STORED = ROOT / "scripts" / "results"
 MAPS = ("research", "clinical")
 # These get every check of transparency. The others are measured until they fail one.
-_MAIN_CODECS = ("relay-", "stream-", "dpcm-", "vq-dae-15", "paper-vq-dae-15")
+_MAIN_CODECS = ("fixed-", "relay-", "stream-", "dpcm-", "vq-dae-15", "paper-vq-dae-15")
 _BASELINES = (OPUS, "opus-7.5ms-16", "lc3-24")
-# The share of the scenes that a link is tried on, for each of the many listeners' maps
-_LINKS_EVERY = 5
-# The recogniser is slow, so it hears all scenes only where they decide a preset's default codec.
-_WORDS_EVERY = 3
-_WITHOUT_WORDS = ("stream-4",)
+# The recogniser is slow and the listeners' maps are many, so these get every third scene.
+_WORDS_EVERY = _LISTENERS_EVERY = 3
+_WITHOUT_WORDS = ("stream-4", "fixed-15", "fixed-20", "fixed-24")
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Job:
     corpus: Path
     cache: Path
     workers: int | None
-    only: Sequence[str]  # the conditions to measure again, or none for all
+    only: Sequence[str]  # the conditions or the maps to measure again, or none for all
 
     def scenes(self, name: str) -> list[Scene]:
         return with_transcripts(read_scenes(ROOT / "scene-lists" / f"{name}-scenes.csv"), self.corpus)
@@ -95,16 +99,6 @@ def words(map_name: str, job: Job) -> dict:
     return _heard(job, names, map_name, _WORDS_EVERY)
 
 
-def all_words(job: Job) -> dict:
-    return {name: _heard(job, [*_default_and_cheaper(tt.load_map(name)), OPUS], name, 1) for name in MAPS}
-
-
-def _default_and_cheaper(map: tt.Map) -> list[str]:
-    rates = [name for name in codec_names() if name.startswith("relay-")]
-    place = rates.index(tt.load_codec().for_map(map).name)
-    return rates[place - 1 : place + 1]
-
-
 def _heard(job: Job, names: list[str], map_name: str, every_nth: int) -> dict:
     scenes = [scene for scene in job.scenes("test")[::every_nth] if scene.snr_db >= WORDS_FROM_SNR_DB]
     with job.ledger() as ledger:
@@ -113,28 +107,87 @@ def _heard(job: Job, names: list[str], map_name: str, every_nth: int) -> dict:
     return {name: {key: value for key, value in row.items() if key.startswith(kept)} for name, row in rows.items()}
 
 
-def links(job: Job) -> dict:
-    """Each map's default codec, and the best of the codecs for one map."""
-    mixtures = [render(scene, job.corpus) for scene in job.scenes("test")]
-    figures = {"research, `stream-6`": link_figures(tt.load_codec("stream-6"), mixtures)}
-    for name, map in ({name: tt.load_map(name) for name in MAPS} | listeners_maps()).items():
-        codec = tt.load_codec().for_map(map)
-        figures[f"{name}, `{codec.name}`"] = link_figures(codec, mixtures if name in MAPS else mixtures[::_LINKS_EVERY])
-    return figures
+def all_maps(job: Job | None = None) -> dict[str, tt.Map]:
+    """The two presets and the made-up listeners' maps, or those of them that the job asks for."""
+    maps = {name: tt.load_map(name) for name in MAPS}
+    maps |= {path.stem: tt.load_map(path) for path in sorted((ROOT / "scene-lists" / "maps").glob("*.toml"))}
+    return {name: map for name, map in maps.items() if not (job and job.only) or name in job.only}
 
 
-def listeners_maps() -> dict[str, tt.Map]:
-    return {path.stem: tt.load_map(path) for path in sorted((ROOT / "scene-lists" / "maps").glob("*.toml"))}
+def _default_links(map: tt.Map) -> dict[int, BaseCodec]:
+    """The default codec in packets of about 4 ms, and frame by frame."""
+    return {size: tt.load_codec().for_map(map).for_packets(size) for size in (frames_in_4_ms(map), 1)}
 
 
-def listeners(job: Job) -> dict:
-    """Every check on each listener's map, at the two rates that such maps get by default."""
-    rows, names, material = {}, ["relay-12", "relay-16"], _material(job)
+def _scenes_for(map_name: str, job: Job) -> list[Scene]:
+    return job.scenes("test")[:: 1 if map_name in MAPS else _LISTENERS_EVERY]
+
+
+def defaults(job: Job) -> dict:
+    """Every check of transparency but the recogniser's, for each map's default codec."""
+    rows = {}
     with job.ledger() as ledger:
-        for map_name, map in listeners_maps().items():
-            for name, checks in check_transparency(names, map, material, ledger, tt.Recogniser(), names).items():
-                rate_kbps = tt.load_codec(name).for_map(map).bit_count(0, 600) / 600 * map.frame_rate_hz / 1000
-                rows[f"{map_name}, `{name}`"] = {"bitrate_kbps": rate_kbps, "checks": _as_stored(checks)}
+        for map_name, map in all_maps(job).items():
+            material = replace(_material(job), scenes=_scenes_for(map_name, job))
+            codecs = {
+                f"{codec.name}:packet_frames={size}": (size, codec) for size, codec in _default_links(map).items()
+            }
+            checks = check_transparency(list(codecs), map, material, ledger, None, codecs)
+            rows[map_name] = {
+                str(size): {
+                    "codec": codec.name,
+                    "bitrate_kbps": codec.bit_count(0, 12 * size) / (12 * size) * map.frame_rate_hz / 1000,
+                    "checks": _as_stored(checks[name]),
+                }
+                for name, (size, codec) in codecs.items()
+            }
+    return rows
+
+
+def default_words(job: Job) -> dict:
+    """The rise in surprisal of each map's default codec, by the frames in a packet, and that of Opus."""
+    rows, opus, recogniser = {}, find_audio_codec(OPUS), tt.Recogniser()
+    for map_name, map in all_maps(job).items():
+        scenes = [scene for scene in _scenes_for(map_name, job) if scene.snr_db >= WORDS_FROM_SNR_DB]
+        sounds, texts = [render(scene, job.corpus).noisy for scene in scenes], [scene.transcript for scene in scenes]
+        uncoded = [tt.ACE(map).process(sound) for sound in sounds]
+        conditions = {"uncoded": uncoded, OPUS: [tt.ACE(map).process(opus.round_trip(sound)[0]) for sound in sounds]}
+        for size, codec in _default_links(map).items():
+            conditions[str(size)] = [codec.decode(codec.encode(pattern)) for pattern in uncoded]
+        # Transcripts would take as long again, and no bound needs them.
+        heard = {
+            name: recogniser.judge(zip(patterns, texts, strict=True), transcribe=False, cache=job.cache)
+            for name, patterns in conditions.items()
+        }
+        plain = heard.pop("uncoded")
+        rows[map_name] = {name: _surprisal_rise(words, plain) for name, words in heard.items()}
+    return rows
+
+
+def _surprisal_rise(heard: Sequence[Words], plain: Sequence[Words]) -> dict[str, float]:
+    """In nats a word, with its 95% interval over the scenes."""
+    changes = np.array(
+        [a.measures()["surprisal"] - b.measures()["surprisal"] for a, b in zip(heard, plain, strict=True)]
+    )
+    counts = np.array([words.word_count for words in plain])
+    shares, count = counts / counts.sum(), len(counts)
+    mean = float(shares @ changes)
+    error = np.sqrt(count / (count - 1) * np.sum((shares * (changes - mean)) ** 2))
+    margin = float(stats.t.ppf(0.975, count - 1) * error)
+    return {
+        "scenes": count,
+        "surprisal_delta": mean,
+        "surprisal_delta_low": mean - margin,
+        "surprisal_delta_high": mean + margin,
+    }
+
+
+def links(job: Job) -> dict:
+    rows = {}
+    for map_name, map in all_maps(job).items():
+        size, codec = next(iter(_default_links(map).items()))
+        mixtures = [render(scene, job.corpus) for scene in _scenes_for(map_name, job)]
+        rows[map_name] = {"codec": codec.name} | link_figures(codec, size, mixtures)
     return rows
 
 
@@ -194,8 +247,8 @@ def _summary(measured: Benchmark) -> dict:
 PARTS: dict[str, Callable[[Job], dict]] = {
     **{name: functools.partial(on_scenes, name) for name in MAPS},
     **{f"words-{name}": functools.partial(words, name) for name in MAPS},
-    "all-words": all_words,
-    "listeners": listeners,
+    "defaults": defaults,
+    "default-words": default_words,
     "links": links,
     "babble": babble,
     "makers": lambda job: _script("strategy_results.py", job.corpus),

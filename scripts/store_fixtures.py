@@ -17,6 +17,8 @@ from tonotope.listening.starter import start_experiment
 from tonotope.models.shipped import shipped_model, shipped_names
 
 STORED = Path(__file__).parents[1] / "tests" / "data" / "stored"
+# Frames a second and frames in a packet, for the modes of two to four knots and for held frames
+FIXED_LINKS = ((900, 2), (720, 3), (900, 4), (1800, 1))
 
 
 def store_makers(samples: np.ndarray) -> None:
@@ -39,6 +41,11 @@ def main() -> None:
         if not (STORED / f"{codec.name}.tnt").exists():
             (STORED / f"{codec.name}.tnt").write_bytes(data := codec.encode(pattern))
             codec.decode(data).save(STORED / f"{codec.name}.npz")
+    for rate_hz, packet_frames in FIXED_LINKS:
+        if not (path := STORED / f"fixed-12-{rate_hz}hz-packets-of-{packet_frames}.tnt").exists():
+            codec = tt.load_codec("fixed-12").for_packets(packet_frames)
+            path.write_bytes(data := codec.encode(tt.ACE(rate_hz=rate_hz).process(tt.Audio(samples[:4000]))))
+            codec.decode(data).save(path.with_suffix(".npz"))
     hashes = STORED / "hashes.json"
     known = json.loads(hashes.read_text()) if hashes.exists() else {}
     hashes.write_text(json.dumps({name: shipped_model(name).hash for name in shipped_names()} | known, indent=1) + "\n")

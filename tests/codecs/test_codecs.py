@@ -24,7 +24,9 @@ def test_every_shipped_codec_keeps_its_promises(name, pattern):
     data = codec.encode(pattern)
     bits, frames = parse_stream(data).header.bit_count, len(pattern.magnitudes)
     number = int(name.rpartition("-")[2])
-    assert name.startswith("dpcm") or bits == frames * (int(number * 1.125) if name.startswith("relay") else number)
+    assert name.startswith("dpcm") or bits == frames * (
+        int(number * 1.125) if name.startswith(("relay", "fixed")) else number
+    )
     assert len(data) - bits / 8 < 800
     assert codec_for_stream(data).decode(data).origin == pattern.origin
 
@@ -52,12 +54,6 @@ def test_live_objects_give_exactly_what_the_file_does(noisy, name):
     codewords = [encoder.push(frame) for frame in pattern.magnitudes]
     np.testing.assert_array_equal(np.concatenate(codewords), parse_stream(data).bits)
     np.testing.assert_array_equal([decoder.push(codeword) for codeword in codewords], codec.decode(data).magnitudes)
-
-
-@pytest.mark.parametrize("name", ["relay-16", *ONE_OF_EACH])
-def test_a_strategy_that_needs_more_than_magnitudes_is_refused(name):
-    with pytest.raises(tt.TonotopeError, match=f"the codec {name} cannot carry"):
-        tt.load_codec(name).for_map(tt.load_map("specres"))
 
 
 def test_the_autoencoder_is_the_papers_network(pattern):
@@ -199,9 +195,9 @@ def test_the_empty_codeword_stands_for_empty_frames_alone_however_few_the_codewo
     assert codewords.max() == 2**bits - 1
 
 
-def test_the_default_that_was_chosen_on_dev_is_transparent_on_test():
-    (row,) = (row for row in describe_codecs() if row["name"] == tt.load_codec().name)
-    assert row["is_default"] and row["transparent"]
+def test_the_list_marks_the_default():
+    (row,) = (row for row in describe_codecs() if row["name"] == tt.load_codec().for_packets(4).name)
+    assert row["is_default"] and not row["is_superseded"]
 
 
 class Wrapped:

@@ -1,6 +1,5 @@
 """`relay-K` on any map."""
 
-import itertools
 import os
 import subprocess
 import sys
@@ -15,9 +14,7 @@ from scipy.ndimage import uniform_filter1d
 import tonotope as tt
 from tonotope.codecs.container import parse_stream
 from tonotope.codecs.registry import codec_names
-from tonotope.codecs.relay.layout import Layout
-from tonotope.codecs.relay.predictor import reset, take_codewords
-from tonotope.numerics.compiling import in_place
+from tonotope.codecs.superseded.relay.layout import Layout
 from tonotope.strategies.loudness import loudness_growth
 from tonotope.training.variety import random_map
 
@@ -34,6 +31,10 @@ LOSSY_MAPS = [
     CLINICAL,
     CLINICAL.replace(rate_hz=1150, maxima=8, envelope="power-sum", electrodes=range(15, 0, -1)),
 ]
+
+
+def released_default(map):
+    return tt.Chain(format_version=2, map=map, codec="default").pinned().codec
 
 
 def coded(name, pattern):
@@ -82,7 +83,7 @@ def test_more_bits_give_a_closer_copy(speech, map):
     # At high frame rates, the frames between steps leave an error that more bits do not lower.
     errors_db = np.array([measures["level_error_db"] for measures in found])
     assert ((np.diff(errors_db) < 0) | (errors_db[1:] < 0.3)).all()
-    assert tt.fidelity(pattern, coded("default", pattern)).measures()["pitch_cue"] > 0.8
+    assert tt.fidelity(pattern, coded(released_default(map), pattern)).measures()["pitch_cue"] > 0.8
 
 
 @pytest.mark.parametrize("map", [CLINICAL, CLINICAL.replace(maxima=13, electrodes=range(22, 9, -1))])
@@ -100,15 +101,15 @@ def test_peaks_are_neither_flattened_nor_raised(noisy, map):
 def test_steady_tones_keep_their_size(map):
     for frequency_hz in (250, 1000, 4000, 7500):
         pattern = tt.ACE(map).process(tone(frequency_hz))
-        assert tt.fidelity(pattern, coded("default", pattern)).measures()["magnitude_ratio"] == pytest.approx(
-            1, abs=0.15
-        )
+        assert tt.fidelity(pattern, coded(released_default(map), pattern)).measures()[
+            "magnitude_ratio"
+        ] == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("map", [*LOSSY_MAPS, *(CLINICAL.replace(rate_hz=rate) for rate in (250, 500, 2400))])
 def test_it_finds_its_way_back_within_100_ms(speech, map):
-    pattern, codec = tt.ACE(map).process(speech), tt.load_codec().for_map(map)
-    expected, span = coded("default", pattern).magnitudes, round(0.1 * map.frame_rate_hz)
+    pattern, codec = tt.ACE(map).process(speech), tt.load_codec(released_default(map)).for_map(map)
+    expected, span = coded(released_default(map), pattern).magnitudes, round(0.1 * map.frame_rate_hz)
     packets, squares = tt.Sender(codec, 1).push(pattern.magnitudes), []
     for start in range(4 * span, len(packets) - 4 * span, 8 * span):
         for before in ([], [*packets[start - 2 * span : start - span // 4], *[None] * (span // 4)]):
@@ -123,7 +124,7 @@ def received(codec, packets):
 
 DECODE_AN_HOUR = """
 import sys, zlib, numpy as np, tonotope as tt
-bits, decoder, selection = np.load("bits.npy"), tt.load_codec().for_map(tt.load_map("clinical")).decoder(), 0
+bits, decoder, selection = np.load("bits.npy"), tt.load_codec("relay-16").for_map(tt.load_map("clinical")).decoder(), 0
 none_lost = np.zeros(int(sys.argv[2]), bool)
 for _ in range(0, 3600 * 1000, len(none_lost)):
     magnitudes = decoder.push_bits(bits, none_lost)
@@ -135,7 +136,7 @@ np.savez(sys.argv[1], selection=selection, last=magnitudes)
 @pytest.mark.slow
 def test_a_processor_without_vectors_or_fused_arithmetic_selects_the_very_same_for_an_hour(tmp_path, noisy):
     pattern = tt.ACE(CLINICAL).process(noisy)
-    np.save(tmp_path / "bits.npy", parse_stream(tt.load_codec().encode(pattern)).bits)
+    np.save(tmp_path / "bits.npy", parse_stream(tt.load_codec("relay-16").encode(pattern)).bits)
     for name, processor in (("here", {}), ("there", {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})):
         command = [sys.executable, "-c", DECODE_AN_HOUR, name, str(len(pattern.magnitudes))]
         subprocess.run(command, cwd=tmp_path, env=os.environ | processor, check=True)
@@ -144,11 +145,9 @@ def test_a_processor_without_vectors_or_fused_arithmetic_selects_the_very_same_f
     np.testing.assert_allclose(here["last"], there["last"], atol=1e-6)
 
 
-def test_the_default_follows_the_map(speech, caplog):
-    def name_for(map):
-        return parse_stream(tt.load_codec().encode(tt.Chain(map=map).transmit(speech).sent)).header.codec
-
-    assert name_for(tt.load_map()) == tt.load_codec().name == "relay-12"
+def test_chains_of_format_2_keep_the_default_that_followed_their_map():
+    name_for = released_default
+    assert name_for(tt.load_map()) == "relay-12"
     # At 1000 frames a second, relay-K has K bits a frame, which must be 3 more than the maxima.
     for maxima, kbps in {9: 12, 10: 16, 13: 16, 14: 20, 17: 20, 18: 24, 22: 24}.items():
         assert name_for(CLINICAL.replace(maxima=maxima)) == f"relay-{kbps}"
@@ -161,79 +160,10 @@ def test_the_default_follows_the_map(speech, caplog):
         tt.load_codec("relay-16").for_map(CLINICAL.replace(rate_hz=200))
 
 
-def training_links(speech, kbps=24):
-    from tonotope.training.relay.openings import opening
-
-    maps = (tt.load_map(), CLINICAL.replace(electrodes=range(15, 0, -1), maxima=7), *CORNERS)
-    patterns = [tt.Chain(map=map).transmit(speech).sent.magnitudes for map in maps]
-    return itertools.cycle([opening(Layout(m, kbps), p[len(p) // 3 :]) for m, p in zip(maps, patterns, strict=True)])
-
-
-@pytest.mark.slow
-def test_the_training_twin_equals_the_kernels_on_a_lossy_link(speech):
-    from tonotope.codecs.relay import network, predictor
-    from tonotope.codecs.relay.codec import padded_table
-    from tonotope.training.relay import harm, links, loss, twin
-
-    codec, drawn = tt.load_codec("relay-24"), list(itertools.islice(training_links(speech), 5))
-    running, table = links.Links(iter(drawn), codec.encoder_costs, 5, 32, 2), padded_table(codec.weights["table"])
-    setup, is_new = running.cue()
-    layers = network.specialise(codec.weights, setup.traits)
-    tape = running.run(layers, table)
-    heard = tape.codewords[..., 0].copy()
-    heard[:, 12:16] = predictor.LOST_CODEWORD
-    expected = np.zeros_like(tape.estimate)
-    for link, own in enumerate(drawn):
-        state = predictor.new_predictor(own.layout, codec.weights)
-        take_all(state, table, np.dstack([heard, tape.codewords[..., 1:]])[link], expected[link])
-
-    vectors, counted = twin.look_up(codec.weights["table"], setup, tape.codewords), setup.is_band[:, None]
-    sent = twin.decode(layers, setup, tape.features, tape.earlier_estimate, vectors)
-    np.testing.assert_allclose(
-        twin.estimate_of(setup, sent, tape.codewords[..., 0]) * counted, tape.estimate * counted, atol=1e-4
-    )
-    harmed = harm.Harm(is_new, is_new, heard, None)
-    received = loss.receive(layers, vectors, sent, twin.newcomer(setup), setup, tape, harmed)[1]
-    np.testing.assert_allclose(received * counted, expected * counted, atol=1e-3)
-    assert np.abs((expected - tape.estimate) * counted).max() > 0.1
-
-
-@in_place
-def take_all(predictor, table, codewords, estimates):
-    reset(predictor)
-    take_codewords(predictor, table)
-    for step in range(len(codewords)):
-        for stage in range(codewords.shape[1]):
-            predictor.codewords[stage] = codewords[step, stage]
-        take_codewords(predictor, table)
-        for band in range(estimates.shape[1]):
-            estimates[step, band] = predictor.estimate[band]
-
-
-@pytest.mark.slow
-def test_training_learns_and_stops_if_it_loses_all_that(speech):
-    from tonotope.training.relay import trainer
-    from tonotope.training.relay.settings import RelaySettings
-
-    rng, fitting = (
-        np.random.default_rng(0),
-        trainer.Fitting(RelaySettings(steps=80, links=10), training_links(speech, 12), False),
-    )
-    learner, losses = fitting.learner(trainer.initial_parameters(rng)), []
-    for step in range(80):
-        learner, loss = fitting.advance(learner, step, rng)
-        losses.append(loss)
-    assert np.mean(losses[-20:]) < np.mean(losses[:10]) - 0.5
-    ruined = fitting.learner({name: 30 * values for name, values in trainer.initial_parameters(rng).items()})
-    with pytest.raises(tt.TonotopeError, match="diverged"):
-        for step in range(200):
-            fitting.advance(ruined, step, rng)
-
-
 def test_five_per_cent_of_packets_lost_cost_little(speech, noisy):
     scorer = tt.VstoiScorer(speech)
     for map in LOSSY_MAPS:
-        codec = tt.load_codec().for_map(map)
+        codec = tt.load_codec(released_default(map)).for_map(map)
         data = codec.encode(tt.ACE(map).process(noisy))
         harmed = np.mean([scorer(codec.decode(data, tt.Link(loss_rate=0.05, seed=seed))) for seed in range(6)])
         assert -0.02 < harmed - scorer(codec.decode(data)) < 0

@@ -20,7 +20,7 @@ from tonotope.link.packet_format import PacketFormat
 
 UNSCALED = tt.Map(level="none")
 MAPS = [UNSCALED, tt.load_map("clinical"), *map(tt.load_map, sorted((ROOT / "scene-lists" / "maps").glob("*.toml")))]
-ONE_OF_EACH = ["relay-12", "stream-6", "vq-dae-15"]
+ONE_OF_EACH = ["fixed-12", "relay-12", "stream-6", "vq-dae-15"]
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -52,7 +52,18 @@ def test_a_decoder_that_one_loss_locks_up_is_held_down_on_every_path():
     assert 0.5 < ratio(chain.transmit(tone(500, 0.025, 3)).received.magnitudes) < 1.05
 
 
-@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_loud_sound_whose_end_fixed_k_has_missed_lingers_no_louder_and_for_under_200_ms():
+    loud, weak = tones([400, 900, 1500, 2500], 0.5), 0.03 * tones([1000], 0.5)
+    codec, sent = tt.load_codec("fixed-12"), tt.ACE(UNSCALED).process(tt.Audio(np.concatenate([loud, weak]))).magnitudes
+    packets, loss_free = tt.Sender(codec).push(sent), joined_late(codec, sent, 0)
+    for first_lost in range(109, 115):
+        receiver, recovered = tt.Receiver(codec), 4 * (first_lost + 8) + round(0.2 * UNSCALED.frame_rate_hz)
+        received = np.concatenate([receiver.push(p) for p in packets[:first_lost] + packets[first_lost + 8 :]])
+        assert received.clip(0).sum(axis=1).max() <= loss_free.clip(0).sum(axis=1).max()
+        np.testing.assert_array_equal(received[recovered:], loss_free[recovered : len(received)])
+
+
+@pytest.mark.parametrize("name", [name for name in ONE_OF_EACH if not name.startswith("fixed")])
 def test_concealment_that_outlasts_a_loud_sound_is_made_up_for(name):
     loud, weak = tones([400, 900, 1500, 2500], 0.5), 0.03 * tones([1000], 1.5)
     codec, pattern = tt.load_codec(name), tt.ACE(UNSCALED).process(tt.Audio(np.concatenate([loud, weak])))

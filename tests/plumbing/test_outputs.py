@@ -20,7 +20,6 @@ REPLACE_NOTHING = {
     "stream",
     "score",
     "info",
-    "codecs",
     "map",
     "predict",
     "studio",
@@ -46,6 +45,7 @@ QUICK = {
 }
 SLOW = {
     "train vq-dae-15 --data DATA -o out": "out/vq-dae-15.safetensors",
+    "codecs --test-vectors out": "out/tables/4/taps.csv",
     "search --data DATA -o out": "out/best.toml",
     "reproduce hinrichs --quick -o out": "out/report.html",
     "reproduce tochetto --quick -o out": "out/report.html",

@@ -70,7 +70,7 @@ def test_benchmark_is_sorted_names_the_default_and_fits(page, corpus, tmp_path):
     names = page.locator("table").first.locator("td:first-child").all_inner_texts()
     by_merit = sorted(summary, key=lambda row: -row["delta"])
     assert [name.split()[0] for name in names] == [row["condition"] for row in by_merit]
-    assert f"default ({tt.load_codec().name})" in names
+    assert f"default ({tt.load_codec().for_packets(4).name})" in names
     explained = set(page.locator("dt").all_inner_texts())
     assert set(page.locator("table").first.locator("th").all_inner_texts()) - explained == {"condition"}
 

@@ -144,7 +144,8 @@ def build_condition(recipe: Recipe) -> Condition:
     spelled = {"default": pinned.codec, "denoise": pinned.denoise, "cisf": pinned.denoise}
     audio_codec, vocoder = parsed.audio_codec, parsed.channel_vocoder
     delays_ms = [*(timing.delay_ms for timing in timings.values()), audio_codec.delay_ms if audio_codec else 0.0]
-    delays_ms += [_own_delay_ms(chain, recipe.ears), None if vocoder and not vocoder.causal else 0.0]
+    delays_ms += [_own_delay_ms(chain, recipe.ears), _packet_delay_ms(chain)]
+    delays_ms += [None if vocoder and not vocoder.causal else 0.0]
     on_trust = {
         "rate": any(timing.kind == "a pattern" for timing in timings.values()),
         "delay": bool(audio_codec) or any(timing.is_declared for timing in timings.values()),
@@ -267,6 +268,14 @@ def _own_delay_ms(chain: Chain, ears: int) -> float:
     strategy = chain.model_copy(update={"plugins": ()}).strategy
     plain_samples = max(one.analysis.open_ear(0).delay_samples for one in chain.builder.processors(ears) if one)
     return 1000 * (strategy.stream(ears=ears).delay_samples - plain_samples) / SAMPLE_RATE_HZ
+
+
+def _packet_delay_ms(chain: Chain) -> float:
+    """A codec that codes several frames together has to wait for the last of them."""
+    codec = chain.loaded_codec if chain.codec else None
+    if codec is None:
+        return 0.0
+    return 1000 * (codec.packet_frames - 1) / codec.map.frame_rate_hz
 
 
 def _as_tuple(linked: Any) -> tuple[str, ...]:

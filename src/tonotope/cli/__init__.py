@@ -10,6 +10,7 @@ import typer
 from tonotope.cli import (
     benchmark,
     channel_vocoder,
+    codecs,
     convert,
     corpus,
     inspect,
@@ -34,7 +35,7 @@ COMMANDS = (
     run.run, convert.stimulate, convert.encode, convert.decode, convert.vocode, convert.export, convert.import_,
     channel_vocoder.channel_vocoder, studio.studio,
     stream.stream, score.score, predict.predict, inspect.plot, predict.neurogram, level_differences, polar_patterns,
-    inspect.info, inspect.codecs, inspect.map_, scenes.scenes, train.train, train.search, benchmark.benchmark,
+    inspect.info, codecs.codecs, inspect.map_, scenes.scenes, train.train, train.search, benchmark.benchmark,
 )  # fmt: skip
 
 

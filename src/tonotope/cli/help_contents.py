@@ -22,11 +22,11 @@ COMMAND_GROUPS: dict[str, dict[str, list[str]]] = {
         "import": ["import pulses --map clinical -o patterns"],
     },
     "Look at files and settings": {
-        "info": ["info patterns/speech.npz", "info relay-16"],
+        "info": ["info patterns/speech.npz", "info fixed-16"],
         "plot": ["plot speech.wav --end-s 2 -o pictures"],
         "neurogram": ["neurogram speech.wav --map clinical --listener poor -o pictures"],
         "map": ["map clinical > my-map.toml"],
-        "codecs": ["codecs"],
+        "codecs": ["codecs", "codecs --map clinical", "codecs --test-vectors vectors"],
     },
     "Measure and compare": {
         "score": ["score patterns/speech.npz --clean speech.wav", "score noisy --clean clean --audio-is input"],

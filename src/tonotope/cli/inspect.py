@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tonotope.cli.chain_options import PatternOptions
 from tonotope.cli.options import AsJson, Inputs, Output, Overwrite
-from tonotope.cli.printing import exit_unless, print_json, print_table
+from tonotope.cli.printing import exit_unless, print_json
 from tonotope.jobs.batch import Batch, attempt_each, find_inputs
 
 
@@ -50,29 +50,6 @@ def info(inputs: Inputs, as_json: AsJson = False) -> None:
     all_done = attempt_each(items, lambda item: facts.append(describe_file(item.path)))
     (print_json if as_json else print_facts)(facts)
     exit_unless(all_done)
-
-
-def codecs(as_json: AsJson = False) -> None:
-    """The shipped codecs, with their costs and their figures on the test scenes and the research map."""
-    from tonotope.codecs.registry import describe_codecs
-
-    rows = describe_codecs()
-    if as_json:
-        return print_json(rows)
-    headings = {
-        "bitrate_kbps": "kbit/s", "delta_vstoi": "delta VSTOI", "surprisal_delta": "delta surprisal",
-        "overlap": "overlap", "pitch_cue": "pitch cue", "level_error_db": "level error (dB)",
-        "transparent": "transparent",
-        "survives_loss": "survives loss", "weights": "weights",
-        "encoder_multiply_adds": "encoder MACs", "decoder_multiply_adds": "decoder MACs",
-    }  # fmt: skip
-    return print_table(
-        [
-            {"codec": row["name"] + " (default)" * row["is_default"]}
-            | {heading: row.get(key) for key, heading in headings.items()}
-            for row in rows
-        ]
-    )
 
 
 def map_(

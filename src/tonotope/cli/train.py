@@ -20,7 +20,7 @@ def train(
         list[str] | None,
         Argument(
             metavar="[MODEL]...",
-            help="relay-K, vq-dae-B (by default vq-dae-15), sq-dae-B, msq-dae-B, denoiser, "
+            help="fixed-K, vq-dae-B (by default vq-dae-15), sq-dae-B, msq-dae-B, denoiser, "
             "two-ear-denoiser or cisf. Autoencoder codecs that are named together share one network.",
         ),
     ] = None,

@@ -15,6 +15,7 @@ from tonotope.codecs.codewords import Indices, bits_to_indices, checked_codeword
 from tonotope.codecs.container import Stream, StreamHeader, parse_stream
 from tonotope.errors import CodecError
 from tonotope.link.protocols import Bits as Bits
+from tonotope.link.protocols import FastOpen, FastSeal
 from tonotope.link.protocols import Flags as Flags
 from tonotope.link.settings import Link
 from tonotope.link.simulation import SimulatedLink
@@ -28,7 +29,7 @@ from tonotope.signals.origin import Origin
 from tonotope.signals.pattern import LazyPattern, Pattern, PatternSource, check_pattern
 from tonotope.stages.protocol import BLOCK_FRAMES
 
-_OTHER_CODECS = "use the codec `default` or a relay-K, which take any map"
+_OTHER_CODECS = "use the codec `default` or a fixed-K, which take any map"
 
 
 class Encoder(Protocol):
@@ -76,6 +77,10 @@ class BlockEncoder(ABC):
     def push_frames(self, magnitudes: Floats) -> Bits:
         """The codewords of valid (frames, bands) magnitudes, back to back."""
 
+    def fast_seal(self, key: int) -> FastSeal | None:
+        """A quicker way than `push_frames` to whole packets whose CRC starts from `key`, if this codec has one."""
+        return None
+
     def push(self, frame: ArrayLike) -> Bits:
         return self.push_frames(checked_magnitudes(np.asarray(frame)[None], self.map))
 
@@ -92,6 +97,10 @@ class BlockDecoder(ABC):
 
     def join_at(self, frame: int) -> None:  # noqa: B027
         """Hear which of the sender's frames comes next, which only matters where codewords differ by their place."""
+
+    def fast_open(self, key: int) -> FastOpen | None:
+        """A quicker way than `push_bits` from whole packets whose CRC starts from `key`, if this codec has one."""
+        return None
 
     def push(self, codeword: ArrayLike | None) -> Floats:
         frames = self.push_lost() if codeword is None else self.push_bits(checked_codeword(codeword), np.zeros(1, bool))
@@ -142,6 +151,10 @@ class BaseCodec(ABC):
         """The codec to use where a link gathers so many frames into a packet."""
         return self
 
+    def for_stored_blocks(self, frames: int) -> "BaseCodec":
+        """The codec that reads a stream whose frames were coded so many at a time, in packets of any multiple."""
+        return self
+
     def for_stored(self, map: Map) -> "BaseCodec":
         """Like `for_map`, but refuses only what cannot work, since the stream or chain exists already."""
         return self.for_map(map)
@@ -154,8 +167,9 @@ class BaseCodec(ABC):
         check_pattern(pattern)
         codec = self.for_map(pattern.map)
         encoder = codec.encoder()
-        starts = range(0, len(pattern.magnitudes), BLOCK_FRAMES)
-        bits = np.concatenate([encoder.push_frames(pattern.magnitudes[s : s + BLOCK_FRAMES]) for s in starts])
+        size = BLOCK_FRAMES - BLOCK_FRAMES % codec.packet_frames
+        starts = range(0, len(pattern.magnitudes), size)
+        bits = np.concatenate([encoder.push_frames(pattern.magnitudes[start : start + size]) for start in starts])
         return codec.pack(bits, pattern.origin)
 
     def stream(self, bits: LongArray, origin: Origin) -> Stream:
@@ -185,8 +199,10 @@ class BaseCodec(ABC):
                 f"the stream is from other weights ({header.codec!r:.60}, {header.weights_hash!r:.20}) than "
                 f"{self.name} ({self.identity}); give the model file that made it with --codec"
             )
-        codec, link = self.for_stored(header.origin.map).for_packets(header.packet_frames), link or Link()
+        codec, link = self.for_stored(header.origin.map).for_stored_blocks(header.packet_frames), link or Link()
         link.check(codec)
+        if not link.is_perfect:
+            link = _link_for_stream(codec, link)
         if codec.bit_count(0, frame_count := header.origin.frame_count) not in (None, len(stream.bits)):
             raise CodecError(f"the stream is damaged: {len(stream.bits)} bits are not {frame_count} frames' codewords")
         return LazyPattern(header.origin, functools.partial(codec._decoded_blocks, stream.bits, frame_count, link))
@@ -208,6 +224,18 @@ def check_codable(map: Map, codec_name: str) -> None:
     """Refuse what is not a map, and a strategy that needs more than magnitudes."""
     check_map(map)
     refuse_fine_structure(map, f"the codec {codec_name}", "run it without a codec")
+
+
+def _link_for_stream(codec: BaseCodec, link: Link) -> Link:
+    """Frames that were coded together can only be lost together. The default size of packet gives way to that."""
+    if link.packet_frames % codec.packet_frames == 0:
+        return link
+    if link.packet_frames == Link().packet_frames:
+        return link.replace(packet_frames=codec.packet_frames)
+    raise CodecError(
+        f"this stream's frames were coded {codec.packet_frames} at a time, so its packets cannot hold "
+        f"{link.packet_frames}; give a multiple of {codec.packet_frames}, or encode it again with this packet size"
+    )
 
 
 class TrainedCodec(BaseCodec):

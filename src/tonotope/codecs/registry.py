@@ -9,8 +9,9 @@ from tonotope.codecs.autoencoders.codec import DaeCodec
 from tonotope.codecs.container import Stream, StreamHeader, parse_stream
 from tonotope.codecs.default import default_codec_name
 from tonotope.codecs.dpcm.codec import DPCM_BITS, DpcmCodec
+from tonotope.codecs.fixed.codec import FixedCodec
 from tonotope.codecs.interface import BaseCodec, BlockDecoder, BlockEncoder, TrainedCodec, check_codable
-from tonotope.codecs.relay.codec import RelayCodec
+from tonotope.codecs.superseded.relay.codec import RelayCodec
 from tonotope.codecs.superseded.stream.codec import StreamCodec
 from tonotope.errors import CodecError, ModelError, naming
 from tonotope.link.settings import Link
@@ -27,11 +28,13 @@ _FAMILIES: dict[str, Callable[[Model], TrainedCodec]] = {
     "msq-dae": DaeCodec,
     "stream": StreamCodec,
     "relay": RelayCodec,
+    "fixed": FixedCodec,
 }
+_SUPERSEDED = ("relay-", "stream-")
 
 
 class DefaultCodec(BaseCodec):
-    """Each map's default codec. Without `for_map`, its name and its live ends are those for the research map."""
+    """The default for each map and size of packet. By itself it is the one for single frames of the research map."""
 
     def __init__(self) -> None:
         self._own = own = self.for_map(load_map())
@@ -43,8 +46,17 @@ class DefaultCodec(BaseCodec):
         )
 
     def for_map(self, map: Map) -> BaseCodec:
-        check_codable(map, "default")
-        return load_codec(default_codec_name(map)).for_map(map)
+        return _default_for(map, 1)
+
+    def for_packets(self, packet_frames: int) -> BaseCodec:
+        return self._own.for_packets(packet_frames)
+
+    def bit_count(self, first_frame: int, frame_count: int) -> int | None:
+        return self._own.bit_count(first_frame, frame_count)
+
+    @property
+    def identity(self) -> str:
+        return self._own.identity
 
     def encoder(self) -> BlockEncoder:
         return self._own.encoder()
@@ -58,6 +70,26 @@ class DefaultCodec(BaseCodec):
     def decoded(self, stream: Stream, link: Link | None = None) -> PatternSource:
         """Any shipped codec's stream, so also one of an earlier default."""
         return codec_for_header(stream.header).decoded(stream, link)
+
+
+class _DefaultFixedCodec(FixedCodec):
+    """It was got as the default, and so changes with the map and the size of packet."""
+
+    def for_map(self, map: Map) -> Any:
+        return self if map == self.map else _default_for(map, self.layout.packet_frames)
+
+    def for_packets(self, packet_frames: int) -> Any:
+        return self if packet_frames == self.layout.packet_frames else _default_for(self.map, packet_frames)
+
+    def decoded(self, stream: Stream, link: Link | None = None) -> PatternSource:
+        return codec_for_header(stream.header).decoded(stream, link)
+
+
+def _default_for(map: Map, packet_frames: int) -> BaseCodec:
+    check_codable(map, "default")
+    size = Link(packet_frames=packet_frames).packet_frames
+    name = default_codec_name(map, packet_frames=size)
+    return load_codec(name).for_map(map) if name in DPCM_BITS else _DefaultFixedCodec(shipped_model(name), map, size)
 
 
 def codec_names() -> list[str]:
@@ -106,15 +138,17 @@ def _from_model(model: Model) -> TrainedCodec:
 
 
 def describe_codecs() -> list[dict[str, Any]]:
-    """Each shipped codec's costs, and its figures as `make results` measured them on the test scenes."""
+    """Each shipped codec's costs, and its figures on the test scenes, in packets of the usual size."""
     figures = json.loads(FIGURES_FILE.read_text(encoding="utf-8"))
-    return [
+    rows = [
         {
             "name": codec.name,
             "is_default": codec.name in CURRENT_DEFAULTS.codecs.values(),
+            "is_superseded": codec.name.startswith(_SUPERSEDED),
             "survives_loss": codec.survives_loss,
         }
-        | codec.costs()
+        | codec.for_packets(Link().packet_frames).costs()
         | figures.get(codec.name, {})
         for codec in map(load_codec, codec_names())
     ]
+    return sorted(rows, key=lambda row: (not row["name"].startswith("fixed"), row["is_superseded"]))

@@ -72,8 +72,8 @@ class PacketFormat:
     def seal(self, number: int, levels: Levels, bits: Bits) -> bytes:
         if self._first_count is None:
             bits = np.append(bits, np.uint8(1))
-        packet = np.zeros(self._overhead_bytes + (len(bits) + 7) // 8, np.uint8)
-        _seal(self.key, number % NUMBER_COUNT, levels, bits, packet)
+        packet = np.empty(self._overhead_bytes + (len(bits) + 7) // 8, np.uint8)
+        _seal(self.key, number, levels, bits, packet)
         return packet.tobytes()
 
     def number_of(self, packet: bytes) -> int | None:
@@ -129,12 +129,19 @@ def _single_errors() -> dict[int, int]:
 
 @in_place
 def _seal(key: int, number: int, levels: Levels, bits: Bits, packet: Bytes) -> None:
-    """Into a packet of zeros."""
     for index in range(len(levels)):
         packet[index] = levels[index]
+    write_packet(key, number, len(levels), bits, packet)
+
+
+@inlined
+def write_packet(key: int, number: int, level_count: int, bits: Bits, packet: Bytes) -> None:
+    """All of it but the level bytes, which must be there already."""
+    for index in range(level_count, len(packet)):
+        packet[index] = 0
     for index in range(len(bits)):
-        packet[len(levels) + (index >> 3)] |= bits[index] << (7 - (index & 7))
-    check = _remainder(key, packet) ^ _scrambled(number)
+        packet[level_count + (index >> 3)] |= bits[index] << (7 - (index & 7))
+    check = _remainder(key, packet) ^ _scrambled(number % NUMBER_COUNT)
     for index in range(CHECK_BYTES):
         packet[len(packet) - 1 - index] = (check >> 8 * index) & 0xFF
 
@@ -143,8 +150,20 @@ def _seal(key: int, number: int, levels: Levels, bits: Bits, packet: Bytes) -> N
 def _open(packet: Bytes, levels: Levels, bits: Bits) -> None:
     for index in range(len(levels)):
         levels[index] = packet[index]
+    unpack_bits(packet, len(levels), bits)
+
+
+@inlined
+def unpack_bits(packet: Bytes, level_count: int, bits: Bits) -> None:
     for index in range(len(bits)):
-        bits[index] = (packet[len(levels) + (index >> 3)] >> (7 - (index & 7))) & 1
+        bits[index] = (packet[level_count + (index >> 3)] >> (7 - (index & 7))) & 1
+
+
+@inlined
+def is_intact(key: int, number: int, packet: Bytes, bit_count: int) -> bool:
+    """Whether this is the packet of this number, on a link without level bytes."""
+    size = (bit_count + 7) // 8 + CHECK_BYTES
+    return len(packet) == size and _remainder(key, packet) == _scrambled(number % NUMBER_COUNT)
 
 
 @in_place

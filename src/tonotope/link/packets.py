@@ -14,12 +14,13 @@ from tonotope.link.packet_format import PacketFormat
 from tonotope.link.protocols import Bits, LinkCodec
 from tonotope.link.sequencing import Delivery, Sequencer
 from tonotope.link.settings import Link
-from tonotope.numerics.compiling import in_place
+from tonotope.numerics.compiling import in_place, inlined
 from tonotope.signals.magnitudes import OFF, checked_magnitudes
 
 # No codec stimulates once its codewords have been missing for this long.
 SILENT_AFTER_S = 0.040
 _ARRIVALS_BEFORE_WARNING = 50
+_FLOAT32 = np.dtype(np.float32)
 _LOSSY = Link(loss_rate=1)
 _log = logging.getLogger(__name__)
 
@@ -36,9 +37,17 @@ class Sender:
         self._map, self._encoder, self._sealer = codec.map, codec.encoder(), Sealer(codec, self._packet_frames, link_id)
         self._band_count, self._maxima = codec.map.band_count, codec.map.maxima
         self._waiting = self._none_waiting = np.zeros((0, self._band_count), np.float32)
+        self._fast_seal = self._encoder.fast_seal(self._sealer.format.key)
+        self._packet_shape = (self._packet_frames, self._band_count)
 
     def push(self, frames: ArrayLike) -> list[bytes]:
         """Take any number of (frames, bands) magnitudes, and give the packets that they complete."""
+        is_one_packet = type(frames) is np.ndarray and frames.shape == self._packet_shape and frames.dtype is _FLOAT32
+        if is_one_packet and self._fast_seal and not len(self._waiting):
+            sealer = self._sealer
+            if packet := self._fast_seal(frames, sealer.next_number):  # type: ignore[arg-type]
+                sealer.next_number += 1
+                return [packet]
         values = np.array(frames, ndmin=2, order="C")
         # The full check takes longer than coding a packet does.
         is_ready = values.dtype == np.float32 and values.shape[1:] == (self._band_count,)
@@ -97,6 +106,8 @@ class Receiver:
         # The frames of a packet that may not start stimulation by itself
         self._held: Floats | None = None
         self._is_unconfirmed, self._unused_at_start = False, 0
+        # The decoder's shortcut, and whether the link is clean and its last packet was the one due
+        self._fast_open, self._is_in_step = self._decoder.fast_open(self._format.key), False
 
     def push(self, packet: bytes | None) -> Floats:
         """Take a packet, and give the (frames, bands) magnitudes that are due with it.
@@ -105,6 +116,12 @@ class Receiver:
         hopelessly damaged packet gives no frames. None says that a packet's time has passed without any frames,
         and always gives one packet's worth.
         """
+        is_usual = self._is_in_step and type(packet) is bytes
+        if is_usual and self._fast_open and (frames := self._fast_open(packet, self._position)) is not None:  # type: ignore[arg-type]
+            self._position = self._sequencer.step_on()
+            self._recent.append(frames)
+            return frames
+        self._is_in_step = False
         if packet is None:
             return self._miss()
         if type(packet) is not bytes:
@@ -118,6 +135,7 @@ class Receiver:
         (number, packet), is_new_start = delivery.packets[-1], delivery.is_new_start
         is_next = number == self._position and not (is_new_start or self._is_unconfirmed)
         if is_next and (not self._sequencer.doubt or self._was_stimulating()):
+            self._is_in_step = not self._sequencer.doubt and self._sequencer.due == number + 1
             return self._decode(number, packet)
         return self._deliver(delivery)
 
@@ -163,6 +181,7 @@ class Receiver:
         if number:
             self._refuse_without_concealment()
         self._decoder, self._position, self._concealed = self._codec.decoder(), number, 0
+        self._fast_open = self._decoder.fast_open(self._format.key)
         self._decoder.join_at(number * self._packet_frames)
         self._recent.clear()
 
@@ -226,6 +245,11 @@ def _is_stimulating(frames: Floats) -> bool:
 
 @in_place
 def _are_as_checked(frames: Floats, maxima: int) -> bool:
+    return are_as_checked(frames, maxima)
+
+
+@inlined
+def are_as_checked(frames: Floats, maxima: int) -> bool:
     """Whether `checked_magnitudes` would neither refuse nor change them."""
     for frame in range(frames.shape[0]):
         stimulated = valid = 0

@@ -1,5 +1,6 @@
 """What a link needs of a codec. The codecs build on the link, so the link knows them only by these methods."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,10 @@ from tonotope.maps import Map
 
 Bits = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+# Shortcuts for the usual case, with a packet's number as their second argument. They take one packet's frames or bytes,
+# and give None without any effect where the case is not the usual one.
+FastSeal = Callable[[Floats, int], bytes | None]
+FastOpen = Callable[[bytes, int], Floats | None]
 
 
 class LinkEncoder(Protocol):
@@ -17,11 +22,15 @@ class LinkEncoder(Protocol):
 
     def push_frames(self, magnitudes: Floats) -> Bits: ...
 
+    def fast_seal(self, key: int) -> FastSeal | None: ...
+
 
 class LinkDecoder(Protocol):
     def push_bits(self, bits: Bits, lost: Flags) -> Floats: ...
 
     def join_at(self, frame: int) -> None: ...
+
+    def fast_open(self, key: int) -> FastOpen | None: ...
 
 
 class LinkCodec(Protocol):

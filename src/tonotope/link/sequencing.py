@@ -82,6 +82,12 @@ class Sequencer:
         """The time of the packet that was due has passed."""
         self.due, self._misses, self._unplaced = self.due + 1, self._misses + 1, max(self._unplaced - 1, 0)
 
+    def step_on(self) -> int:
+        """In place of `take` for an intact packet that is due, just after another on a clean link. Gives `due`."""
+        self.newest = self.due
+        self.due += 1
+        return self.due
+
     def take(self, packet: bytes) -> Delivery | None:
         number, due = self._format.number_of(packet), self.due
         if number == due % NUMBER_COUNT:

@@ -34,4 +34,4 @@ class Link(Settings):
         """Refuse a lossy link if the codec cannot survive losses."""
         if not self.is_perfect and not getattr(codec, "survives_loss", False):
             name = getattr(codec, "name", "this codec")
-            raise CodecError(f"{name} does not survive lost frames; use a relay-K codec on such a link")
+            raise CodecError(f"{name} does not survive lost frames; use a fixed-K codec on such a link")

@@ -12,7 +12,7 @@ from tonotope.models.model import MODEL_SUFFIX, Model, load_model
 from tonotope.plumbing.files import PathLike
 
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
-# As `codecs.default.kind_of` tells them
+# As `codecs.default` tells them apart for format versions 1 and 2
 MAP_KINDS = ("light", "usual", "heavy", "heaviest", "other")
 
 
@@ -34,11 +34,17 @@ DEFAULTS_BY_VERSION = {
         "cisf-2",
     ),
     3: Defaults(
-        {"light": "relay-12", "usual": "relay-16", "heavy": "relay-20", "heaviest": "relay-24", "other": "dpcm-3"},
+        {
+            "sparse": "fixed-12", "sparse, short blocks": "fixed-15",
+            "ordinary": "fixed-16", "ordinary, short blocks": "fixed-20",
+            "dense": "fixed-20", "dense, short blocks": "fixed-24",
+            "densest": "fixed-24", "densest, short blocks": "fixed-24",
+            "other": "dpcm-3",
+        },
         {"ace": "denoiser", "cis": "denoiser"},
         "cisf-2",
     ),
-}
+}  # fmt: skip
 CURRENT_DEFAULTS = DEFAULTS_BY_VERSION[max(DEFAULTS_BY_VERSION)]
 
 

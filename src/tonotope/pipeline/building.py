@@ -113,7 +113,7 @@ class Builder:
         if chain.two_ear_model:
             keys["denoise"], codec = chain.denoise or True, codec or "default"
         noise_reduction = NoiseReduction.model_construct(**keys)
-        processor = Processor(map, noise_reduction, codec, chain.format_version)
+        processor = Processor(map, noise_reduction, codec, chain.link.packet_frames, chain.format_version)
         return self._loaded.setdefault(processor, processor)
 
     def _maps(self, ear_count: int) -> list[Map | None]:

@@ -26,6 +26,7 @@ class Processor:
     map: Map
     noise_reduction: NoiseReduction
     codec_source: str | None
+    packet_frames: int
     format_version: int
 
     @functools.cached_property
@@ -44,7 +45,7 @@ class Processor:
             refuse_fine_structure(self.map, f"the codec {self.codec_source!r:.60}", "run it without a codec")
         is_default = str(self.codec_source).lower() == "default"
         defaults = DEFAULTS_BY_VERSION[self.format_version]
-        return default_codec_name(self.map, defaults) if is_default else self.codec_source
+        return default_codec_name(self.map, defaults, self.packet_frames) if is_default else self.codec_source
 
     @functools.cached_property
     def analysis(self) -> AnalysisStage:
@@ -69,7 +70,8 @@ class Processor:
         if self.pinned_codec is None:
             return None
         codec = load_codec(self.pinned_codec)
-        return codec.for_stored(self.map) if self.format_version == 1 else codec.for_map(self.map)
+        codec = codec.for_stored(self.map) if self.format_version == 1 else codec.for_map(self.map)
+        return codec.for_packets(self.packet_frames)
 
     def weights_by_source(self) -> dict[str, str]:
         """The hash of each model's weights, which its name alone does not fix."""

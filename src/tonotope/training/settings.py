@@ -7,8 +7,8 @@ from pydantic import Field
 from tonotope.errors import ModelError
 from tonotope.plumbing.settings import Settings
 from tonotope.training.denoiser.settings import DenoiserSettings, TwoEarSettings
+from tonotope.training.fixed.settings import FixedSettings
 from tonotope.training.model_name import ModelName
-from tonotope.training.relay.settings import RelaySettings
 
 Size = Annotated[int, Field(ge=1, le=1024)]
 Count = Annotated[int, Field(ge=1, le=20_000)]
@@ -74,10 +74,10 @@ _SETTINGS_OF_FAMILY: dict[str, type[Settings]] = {
     "denoiser": DenoiserSettings,
     "two-ear-denoiser": TwoEarSettings,
     "cisf": CisfSettings,
-    "relay": RelaySettings,
+    "fixed": FixedSettings,
 }
-_BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "relay": (5, 24)}
-_SUPERSEDED_FAMILIES = ("stream",)
+_BIT_RANGES = {"vq-dae": (1, 18), "sq-dae": (1, 62), "msq-dae": (1, 62), "fixed": (8, 24)}
+_SUPERSEDED_FAMILIES = ("stream", "relay")
 
 
 def parse_name(text: str) -> ModelName:
@@ -88,7 +88,7 @@ def parse_name(text: str) -> ModelName:
         raise ModelError(f"{text} is superseded: its shipped weights still work, but only Tonotope 0.2.0 can train it")
     if family not in _BIT_RANGES or not bits.isdecimal():
         raise ModelError(
-            f"cannot train {text!r}; choose relay-K, vq-dae-B, sq-dae-B, msq-dae-B, denoiser, two-ear-denoiser or cisf"
+            f"cannot train {text!r}; choose fixed-K, vq-dae-B, sq-dae-B, msq-dae-B, denoiser, two-ear-denoiser or cisf"
         )
     fewest, most = _BIT_RANGES[family]
     if not fewest <= int(bits) <= most:

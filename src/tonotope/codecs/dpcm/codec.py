@@ -109,7 +109,7 @@ class DpcmDecoder(BlockDecoder):
         return magnitudes
 
     def push_lost(self) -> Floats:
-        raise CodecError("dpcm codecs do not survive lost frames; use a relay-K codec on such a link")
+        raise CodecError("dpcm codecs do not survive lost frames; use a fixed-K codec on such a link")
 
 
 def _most_frame_bits(state: _State) -> int:

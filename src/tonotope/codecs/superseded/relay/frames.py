@@ -8,10 +8,10 @@ from tonotope.audio import Floats
 from tonotope.codecs.codewords import Bits
 from tonotope.codecs.concealment import gap_gain
 from tonotope.codecs.interface import Flags
-from tonotope.codecs.relay.costs import note_frame, set_targets
-from tonotope.codecs.relay.layout import Layout
-from tonotope.codecs.relay.predictor import BANDS, EMPTY_CODEWORD, LOST_CODEWORD, reset, take_codewords
-from tonotope.codecs.relay.search import choose_codewords
+from tonotope.codecs.superseded.relay.costs import note_frame, set_targets
+from tonotope.codecs.superseded.relay.layout import Layout
+from tonotope.codecs.superseded.relay.predictor import BANDS, EMPTY_CODEWORD, LOST_CODEWORD, reset, take_codewords
+from tonotope.codecs.superseded.relay.search import choose_codewords
 from tonotope.numerics.compiling import in_place, inlined
 from tonotope.numerics.elementary import ONE, ZERO, Single, exp, log, maximum, minimum
 from tonotope.numerics.ranking import DROPPED, drop_all_but_largest

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from tonotope.audio import Floats
-from tonotope.codecs.relay.layout import COMMON_ROW, GAIN_ROW, MOST_CODEWORDS, MOST_STAGES
-from tonotope.codecs.relay.predictor import BANDS, EMPTY_CODEWORD
+from tonotope.codecs.superseded.relay.layout import COMMON_ROW, GAIN_ROW, MOST_CODEWORDS, MOST_STAGES
+from tonotope.codecs.superseded.relay.predictor import BANDS, EMPTY_CODEWORD
 from tonotope.numerics import candidates
 from tonotope.numerics.compiling import inlined
 from tonotope.numerics.elementary import ONE, ZERO, multiply_add

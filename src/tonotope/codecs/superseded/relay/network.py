@@ -1,4 +1,4 @@
-"""The weights of `relay-K`, and how a map specialises them. The same code runs in NumPy and in training's JAX.
+"""The weights of `relay-K`, and how a map specialises them.
 
 features of one band -> 32 -> 16 -> heads
 
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tonotope.codecs.relay.layout import SLOTS, TABLE_CODEWORDS, TABLE_ROWS, Layout
+from tonotope.codecs.superseded.relay.layout import SLOTS, TABLE_CODEWORDS, TABLE_ROWS, Layout
 from tonotope.maps.analyses import FftAnalysis
 
 FEATURES, FIRST_SIZE, SECOND_SIZE, HEADS = 32, 32, 16, 16
@@ -64,13 +64,13 @@ def traits(layout: Layout) -> NDArray[np.float64]:
     return np.round(np.pad(rows, ((0, SLOTS - bands), (0, 0)), mode="edge"), 3)
 
 
-def specialise(weights: Mapping[str, Any], band_traits: Any, xp: Any = np) -> list[tuple[Any, Any]]:
+def specialise(weights: Mapping[str, Any], band_traits: Any) -> list[tuple[Any, Any]]:
     """Each layer's (..., outputs, inputs) weights and (..., outputs, SLOTS) biases, from (..., SLOTS, traits)."""
     values = band_traits
     for index in range(len(_BIAS_SIZES) - 1):
-        values = (xp.tanh(values) if index else values) @ weights[f"biases{index}.weights"]
+        values = (np.tanh(values) if index else values) @ weights[f"biases{index}.weights"]
         values = values + weights[f"biases{index}.bias"]
-    biases = xp.split(xp.swapaxes(values, -1, -2), np.cumsum(SIZES[1:-1]), axis=-2)
+    biases = np.split(np.swapaxes(values, -1, -2), np.cumsum(SIZES[1:-1]), axis=-2)
     of_map = band_traits[..., 0, :_MAP_TRAITS]
-    shares = xp.concatenate([of_map, xp.tanh(2 * of_map @ weights["bends.weights"])], axis=-1) * _PART_SIZES
-    return [(xp.tensordot(shares, weights[f"layer{index}.blend"], 1), bias) for index, bias in enumerate(biases)]
+    shares = np.concatenate([of_map, np.tanh(2 * of_map @ weights["bends.weights"])], axis=-1) * _PART_SIZES
+    return [(np.tensordot(shares, weights[f"layer{index}.blend"], 1), bias) for index, bias in enumerate(biases)]

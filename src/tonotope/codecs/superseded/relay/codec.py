@@ -8,12 +8,13 @@ from tonotope.audio import Floats
 from tonotope.codecs.codewords import Bits
 from tonotope.codecs.concealment import OutOfStepMute
 from tonotope.codecs.interface import BlockDecoder, BlockEncoder, Flags, TrainedCodec, check_codable
-from tonotope.codecs.relay.costs import Costs, new_targets
-from tonotope.codecs.relay.frames import decode_frames, encode_frames, new_framing
-from tonotope.codecs.relay.layout import HIGHEST_KBPS, LOWEST_KBPS, Layout, outside_range
-from tonotope.codecs.relay.network import SHAPES, SIZES, TAPS
-from tonotope.codecs.relay.predictor import new_predictor
-from tonotope.codecs.relay.search import CANDIDATES, SEARCH
+from tonotope.codecs.slots import outside_range
+from tonotope.codecs.superseded.relay.costs import Costs, new_targets
+from tonotope.codecs.superseded.relay.frames import decode_frames, encode_frames, new_framing
+from tonotope.codecs.superseded.relay.layout import HIGHEST_KBPS, LOWEST_KBPS, Layout
+from tonotope.codecs.superseded.relay.network import SHAPES, SIZES, TAPS
+from tonotope.codecs.superseded.relay.predictor import new_predictor
+from tonotope.codecs.superseded.relay.search import CANDIDATES, SEARCH
 from tonotope.errors import CodecError, MapError, ModelError
 from tonotope.maps import Map, load_map
 from tonotope.models.model import Model

@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
-from tonotope.codecs.relay.layout import Layout
-from tonotope.codecs.relay.predictor import BANDS, rate_for
+from tonotope.codecs.superseded.relay.layout import Layout
+from tonotope.codecs.superseded.relay.predictor import BANDS, rate_for
 from tonotope.numerics.compiling import inlined
 from tonotope.numerics.elementary import ONE, ZERO, clip, log, maximum, minimum
 from tonotope.numerics.records import Record, new_records, record_type

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from tonotope.audio import Floats
-from tonotope.codecs.relay.layout import COMMON_ROW, GAIN_ROW, MOST_STAGES, SLOTS, Layout
-from tonotope.codecs.relay.network import (
+from tonotope.codecs.superseded.relay.layout import COMMON_ROW, GAIN_ROW, MOST_STAGES, SLOTS, Layout
+from tonotope.codecs.superseded.relay.network import (
     COMMON_HEAD,
     DECAY_HEAD,
     FEATURES,
@@ -76,11 +76,11 @@ PREDICTOR = record_type(
 LAYER_FIELDS = (("first_weights", "first_biases"), ("second_weights", "second_biases"), ("head_weights", "head_biases"))
 
 
-def new_predictor(layout: Layout, weights: Mapping[str, Floats] | None = None) -> Record:
-    """It still needs a `reset`, and training fills in the weights itself."""
+def new_predictor(layout: Layout, weights: Mapping[str, Floats]) -> Record:
+    """It still needs a `reset`."""
     predictor, map = new_records(PREDICTOR)[0], layout.map
     # In float64, so that differences between processors vanish in the rounding
-    layers = specialise(weights, traits(layout)) if weights else []
+    layers = specialise(weights, traits(layout))
     for names, (matrix, biases) in zip(LAYER_FIELDS, layers, strict=False):
         predictor[names[0]], predictor[names[1]][:, :SLOTS] = matrix, biases
     for index, stage in enumerate(stages := layout.stages):

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tonotope.audio import SAMPLE_RATE_HZ
+from tonotope.codecs.slots import SLOTS as SLOTS
+from tonotope.codecs.slots import slots_of
 from tonotope.maps import Map
 
-FEWEST_BANDS, SLOTS = 4, 22
-LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 250, 3500
 LOWEST_KBPS, HIGHEST_KBPS = 5, 24
 # Envelopes change no faster at a higher frame rate, so there the network steps only every few frames.
 _SHORTEST_STEP_SAMPLES, MOST_STEP_FRAMES = 14, 3
@@ -23,7 +23,6 @@ _BOOK_KINDS, _KIND_CODEWORDS, _LATER_STAGE_SHIFT = 3, 2 * MOST_CODEWORDS, 5
 TABLE_CODEWORDS = _BOOK_KINDS * _KIND_CODEWORDS
 # After a row for each slot come the codewords' shares of the change that all bands have in common, and their gains.
 COMMON_ROW, GAIN_ROW, TABLE_ROWS = SLOTS, SLOTS + 1, SLOTS + 2
-_SLOT_CENTRES_HZ = Map().centres_hz
 # Past this ratio of saturation to base level, drives are counted from the saturation level down.
 _WIDEST_RANGE = 1000
 
@@ -69,27 +68,10 @@ class Layout:
 
     @functools.cached_property
     def stages(self) -> list[Codebook]:
-        count, slots = math.ceil(self.step_bits / _MOST_STAGE_BITS), _slots(self.map)
+        count, slots = math.ceil(self.step_bits / _MOST_STAGE_BITS), slots_of(self.map)
         stages = []
         for stage in range(count):
             bits, kind = (self.step_bits + count - 1 - stage) // count, min(stage, _BOOK_KINDS - 1)
             rows = (slots + (stage - kind) * _LATER_STAGE_SHIFT) % SLOTS
             stages.append(Codebook(bits, (kind + 1) * _KIND_CODEWORDS - (2 << bits), rows))
         return stages
-
-
-def outside_range(map: Map) -> str | None:
-    """What puts a map outside the range that the family is made for."""
-    if not FEWEST_BANDS <= map.band_count <= SLOTS:
-        return f"takes {FEWEST_BANDS} to {SLOTS} bands, not {map.band_count}"
-    if not LOWEST_RATE_HZ <= map.frame_rate_hz <= HIGHEST_RATE_HZ:
-        return f"takes {LOWEST_RATE_HZ} to {HIGHEST_RATE_HZ} frames a second, not {map.frame_rate_hz:.4g}"
-    return None
-
-
-def _slots(map: Map) -> NDArray[np.intp]:
-    """For each band, the nearest of ACE's 22 default bands that leaves all bands their own, in order."""
-    borders_hz = np.convolve(_SLOT_CENTRES_HZ, [0.5, 0.5], "valid")
-    bands = np.arange(map.band_count)
-    spare = np.searchsorted(borders_hz, np.round(map.centres_hz, 1)) - bands
-    return np.asarray(bands + np.maximum.accumulate(spare).clip(0, SLOTS - map.band_count))

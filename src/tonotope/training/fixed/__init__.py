@@ -1,0 +1,1 @@
+"""Training the tables of `fixed-K`."""
