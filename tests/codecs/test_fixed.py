@@ -146,7 +146,10 @@ def test_exactly_the_empty_frames_stay_empty(speech, packet_frames):
     is_empty = np.random.default_rng(0).random(len(pattern.magnitudes)) < 0.1
     sent = pattern.with_magnitudes(np.where(is_empty[:, None], -1, pattern.magnitudes))
     received = coded("fixed-20", sent, packet_frames).magnitudes
-    assert received[is_empty].max() < 0 and (received[sent.magnitudes.max(axis=1) > 0.3].max(axis=1) >= 0).mean() > 0.95
+    is_strong = sent.magnitudes.max(axis=1) > 0.3
+    # A held frame has nothing to repeat after an empty one.
+    is_strong[1:] &= ~is_empty[:-1]
+    assert received[is_empty].max() < 0 and (received[is_strong].max(axis=1) >= 0).mean() > 0.98
 
 
 @pytest.mark.parametrize("packet_frames", [1, 4, 6])

@@ -34,7 +34,7 @@ class Costs(Settings):
     last_knot_weight: float = 1.3
     # All that is known of an unstimulated band is that it lies under the border of the selection. Falling far below
     # costs a small share of its weight, and more if it was stimulated lately and may have to come back.
-    off_margin: float = 0.055
+    off_margin: float = 0.1
     undershoot_share: float = 0.01
     lately_on_share: float = 0.04
     # The share that lying too high costs in an empty frame
@@ -42,18 +42,18 @@ class Costs(Settings):
     # A band that has long been silent is kept lower still, so that a lost packet does not lift it over the base level.
     absent_margin: float = 0.16
     border_gap: float = 0.012
-    border_width: float = Field(0.03, ge=0.001)
+    border_width: float = Field(0.07, ge=0.001)
     # The decoder's border lies higher than the sender's, so a band that is seldom selected must clear it by this much.
     rare_margin: float = 0.03
     # For a wrong selection: always, and by the power that it adds or removes
-    selection_price: float = 0.12
-    power_price: float = 0.12
+    selection_price: float = 0.2
+    power_price: float = 0.25
     # Where fewer bands than the maxima are stimulated, the border is the base level itself. It is then sharp, and a
     # wrong selection costs this much more, shared among the stimulated bands.
     base_width: float = Field(0.01, ge=0.001)
     sparse_price: float = 1.5
     # On the squared log of a band's recent power as received over as sent, each plus a share of the border's
-    level_price: float = Field(1.4, gt=0)
+    level_price: float = Field(1.3, gt=0)
     level_feedback: float = 1.15
     level_floor: float = 0.05
     level_memory_s: float = 0.01

@@ -21,7 +21,7 @@ BANDS = integer_rows.SIZE
 MOST_KNOTS, MOST_BLOCK_FRAMES = 4, 14
 _KNOT_SPACING_SAMPLES, _LONGEST_BLOCK_SAMPLES = 18, 96
 # With more bits in a block, the codebooks of shapes would be too small.
-_MOST_BITS_PER_BAND = 6
+_MOST_BITS_PER_GROUP = 6
 MOST_LAG, _SHORTEST_PERIOD_SAMPLES, _LONGEST_PERIOD_SAMPLES = 16, 40, 224
 # The network's sizes. The first features are signed changes of level, and the prediction is linear in them.
 MOST_FEATURES, SIGNED_FEATURES, MOST_HIDDEN, TRAITS = 32, 11, 32, 14
@@ -31,7 +31,7 @@ OFFSET_HEAD, PITCH_HEAD, NEARBY_PITCH_HEAD, COMMON_HEAD, FIRST_SCALE_HEAD = rang
 MOST_HEADS, TERMS = 16, SIGNED_FEATURES + OFFSET_HEAD + 1
 _QUICK_SAMPLES, _SLOW_SAMPLES = 64, 192
 # An encoder starts a fresh predictor this often, and it takes over once it has run for the warm-up.
-RENEWAL_SAMPLES, WARM_UP_SAMPLES = 2176, 896
+RENEWAL_SAMPLES, WARM_UP_SAMPLES = 2176, 880
 SHORTEST_HOP_SAMPLES = 5
 # A gap is filled from the last 8 ms of output. It fades over the last 16 ms before the output stops, at 32 ms.
 ECHO_SAMPLES, FADE_SAMPLES, SILENT_AFTER_SAMPLES = 128, 256, 512
@@ -82,15 +82,20 @@ class Layout:
 
     @functools.cached_property
     def block_frames(self) -> int:
-        """The frames that are coded together: the most that divide a packet evenly and fit in a block."""
+        """The frames that are coded together. They divide a packet evenly, and use as much of the rate as any can."""
 
         def fits(frames: int) -> bool:
-            samples = frames * self.map.hop_samples
             longest = _LONGEST_BLOCK_SAMPLES if frames <= MOST_KNOTS else MOST_KNOTS * _KNOT_SPACING_SAMPLES
-            return samples <= longest and self._bits_of(frames) <= _MOST_BITS_PER_BAND * self.map.band_count
+            is_short_enough = frames * self.map.hop_samples <= longest
+            return self.packet_frames % frames == 0 and is_short_enough and self._haste(frames) == 1
 
-        sizes = [frames for frames in range(2, MOST_BLOCK_FRAMES + 1) if self.packet_frames % frames == 0]
-        return max((n for n in sizes if n <= self.most_block_frames and fits(n) and self._haste(n) == 1), default=1)
+        def usable_rate(frames: int) -> float:
+            groups = -(-self.map.band_count // self._mode_of(frames).group_bands)
+            return min(self._bits_of(frames), _MOST_BITS_PER_GROUP * groups) / frames
+
+        return max(
+            filter(fits, range(min(self.most_block_frames, MOST_BLOCK_FRAMES), 0, -1)), key=usable_rate, default=1
+        )
 
     @functools.cached_property
     def step_frames(self) -> int:

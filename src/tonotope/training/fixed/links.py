@@ -23,7 +23,7 @@ from tonotope.numerics.records import Record, Records, new_records
 from tonotope.training.fixed.excerpts import Excerpt
 
 _TAPE_KNOTS, _MOST_TAPE_BLOCKS = 64, 32
-_LOSS_RATE, _LOST_SAMPLES = 0.05, (64, 64, 64, 64, 64, 64, 128, 192)
+_LOSS_RATE, _LOST_SAMPLES = 0.05, (64, 64, 64, 64, 128, 128, 192, 256)
 Integers = NDArray[np.int32]
 
 

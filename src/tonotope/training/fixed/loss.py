@@ -16,9 +16,9 @@ from tonotope.training.fixed.settings import FixedSettings
 from tonotope.training.fixed.twin import decode
 from tonotope.training.networks import Parameters, sigmoid
 
-_NEGLIGIBLE_COST, _NEGLIGIBLE_DISTANCE = 0.01, 0.03
+_USUAL_COST, _NEGLIGIBLE_COST, _NEGLIGIBLE_DISTANCE = 0.135, 0.01, 0.03
 # In units of the reference level
-_SELECTION_WIDTH = 0.025
+_SELECTION_WIDTH, _NEAR_BORDER = 0.025, 0.1
 
 
 def fixed_loss(
@@ -28,28 +28,36 @@ def fixed_loss(
     block = decode(parameters, setup, tape)
     counts = (setup.is_band[:, None] * (tape.chosen_class != EMPTY_CLASS)[..., None])[:, :, None]
     saturation = (setup.saturation_level / UNIT_LEVEL)[:, None, None, None]
+    link_costs = _link_costs(settings, block.prediction[0], block.levels[0], counts, saturation, tape)
+    # By the logarithm, so that all maps and rates count alike
+    coding = jnp.log(link_costs) + settings.prediction_weight * jnp.log(
+        _mean(_squared_error(block.prediction[0], tape), counts) + 2 * _NEGLIGIBLE_COST
+    )
+    # A link that is coded well has more to spare for losses.
+    slack = stop_gradient(jnp.sqrt(jnp.clip(_USUAL_COST / link_costs, 0.1, 3)))
     terms = {
-        "coding": _coding(settings, block.prediction[0], block.levels[0], counts, saturation, tape),
-        "lossy": _level_error(block.levels, counts, saturation, setup, tape),
+        "coding": jnp.mean(counts.max((2, 3)).mean(1) * coding),
+        "lossy": jnp.mean(slack[::2] * _level_errors(block.levels, counts, saturation, setup, tape)),
         "distance": _distance(block.levels, counts, tape),
     }
-    return terms["coding"] + settings.lossy_weight * terms["lossy"] + settings.distance_weight * terms[
-        "distance"
-    ], terms
+    follower = settings.lossy_weight * terms["lossy"] + settings.distance_weight * terms["distance"]
+    return terms["coding"] + follower, terms
 
 
-def _coding(
+def _mean(values: Array, counts: Array) -> Array:
+    """For each link."""
+    return (values * counts).sum((1, 2, 3)) / (values.shape[2] * counts.sum((1, 2, 3)) + 1)
+
+
+def _squared_error(levels: Array, tape: Tape) -> Array:
+    errors = levels - tape.target
+    return jnp.square(errors) * jnp.where(errors > 0, tape.over_weight, tape.under_weight)
+
+
+def _link_costs(
     settings: FixedSettings, prediction: Array, levels: Array, counts: Array, saturation: Array, tape: Tape
 ) -> Array:
     costs, knots, borders = settings.costs, levels.shape[2], tape.borders[..., None]
-
-    def mean(values: Array) -> Array:
-        return (values * counts).sum((1, 2, 3)) / (knots * counts.sum((1, 2, 3)) + 1)
-
-    def squared(values: Array) -> Array:
-        errors = values - tape.target
-        return jnp.square(errors) * jnp.where(errors > 0, tape.over_weight, tape.under_weight)
-
     is_on = sigmoid((levels - borders - tape.margin[:, :, None]) / _SELECTION_WIDTH)
     wrongness = jnp.maximum(-tape.price, 0) + tape.price * is_on
     ratios = tape.kept_share + tape.power_share * (is_on * jnp.minimum(levels, saturation) ** 8).sum(2)
@@ -70,10 +78,7 @@ def _coding(
         )
         dullness += settings.roughness_weight * _size_error(jnp.diff(joined, 2, 3), is_known * weights[:, :, :-1])
     dullness /= knots * counts.sum((1, 2, 3)) + 1
-    # By the logarithm, so that all maps and rates count alike
-    losses = jnp.log(mean(squared(levels) + wrongness + level_cost) + dullness + _NEGLIGIBLE_COST)
-    losses += settings.prediction_weight * jnp.log(mean(squared(prediction)) + 2 * _NEGLIGIBLE_COST)
-    return jnp.mean(counts.max((2, 3)).mean(1) * losses)
+    return _mean(_squared_error(levels, tape) + wrongness + level_cost, counts) + dullness + _NEGLIGIBLE_COST
 
 
 def _size_error(both: Array, weights: Array) -> Array:
@@ -82,17 +87,23 @@ def _size_error(both: Array, weights: Array) -> Array:
     return jnp.square(coded - wanted).sum(1)
 
 
-def _level_error(levels: Array, counts: Array, saturation: Array, setup: Setup, tape: Tape) -> Array:
-    """On the lossy links: how far the receiver's band levels lie from the sender's, against how much they swing."""
-    levels, blocks = levels[:, ::2], jnp.arange(levels.shape[2])
+def _level_errors(levels: Array, counts: Array, saturation: Array, setup: Setup, tape: Tape) -> Array:
+    """For each lossy link: how far the receiver's band levels lie from the sender's, against how much they swing."""
+    sent, apart = stop_gradient(levels[0, ::2]), levels[1, ::2] - levels[0, ::2]
+    # Only the difference has a gradient. Otherwise the network learns to hide errors by keeping bands under the border.
+    levels, blocks, border = jnp.stack([sent, sent + apart]), jnp.arange(levels.shape[2]), tape.borders[::2, ..., None]
+    # Where the maxima are contested, the receiver's border moves with the bands near it.
+    nearness = counts[::2] * jnp.exp(-jnp.square((sent - border) / _NEAR_BORDER))
+    is_contested = border > (setup.base_level[::2] / UNIT_LEVEL)[:, None, None, None] + 0.001
+    shift = is_contested * (nearness * apart).sum(-1, keepdims=True) / (nearness.sum(-1, keepdims=True) + 0.3)
     kept, ages = jnp.exp(-2 * setup.block_samples[::2] / LEVEL_SAMPLES)[:, None, None], blocks[:, None] - blocks
-    is_on = counts[::2] * sigmoid((levels - tape.borders[::2, ..., None]) / _SELECTION_WIDTH)
+    is_on = counts[::2] * sigmoid((levels - jnp.stack([border, border + shift])) / _SELECTION_WIDTH)
     powers = ((1 - kept) * kept ** jnp.abs(ages) * (ages >= 0)) @ (
         is_on * jnp.minimum(levels, saturation[::2]) ** 8
     ).mean(3)
     errors = setup.sensitivities[::2] * jnp.square(jnp.diff(jnp.sqrt(powers + 0.01), axis=0)[0]).mean(1)
     # Cap the error, since a band that is this far off is lost anyway.
-    return (4 * jnp.log1p(errors / 4).sum(1) / setup.is_band[::2].sum(1)).mean()
+    return 4 * jnp.log1p(errors / 4).sum(1) / setup.is_band[::2].sum(1)
 
 
 def _distance(levels: Array, counts: Array, tape: Tape) -> Array:
