@@ -17,7 +17,7 @@ from link_bounds import synthetic_sound, tones, worst_level_ratio
 import tonotope as tt
 from tonotope.codecs.container import parse_stream
 from tonotope.codecs.fixed.codec import FixedCodec
-from tonotope.codecs.fixed.layout import FORMS, Layout
+from tonotope.codecs.fixed.layout import FORMS, MODES, Layout
 from tonotope.codecs.fixed.link_costs import frames_in_4_ms
 from tonotope.codecs.fixed.output import GAIN_SAMPLES
 from tonotope.codecs.fixed.workload import workload
@@ -61,6 +61,8 @@ def test_blocks_by_hand():
     assert block(1000, 16, 4) == block(1000, 16, 8) == (4, [0, 1, 2, 3], 64)
     # 132 bits are as many as 22 bands can use in one block.
     assert block(720, 24, 4) == (2, [0, 1], 68)
+    # Eight bands cannot use all the bits in any block, but pairs of frames use more than single ones.
+    assert Layout(tt.load_map("cis"), 24, 4).block_bits == 54
     assert block(1800, 16, 7) == (7, [1, 3, 5, 6], 63)
     # Two frames of 11 bits, of which the held one takes one
     assert block(1800, 20, 1) == (1, [0], 21)
@@ -255,11 +257,15 @@ def test_the_costs_of_a_map(tmp_path):
 
 @pytest.mark.training
 def test_training_learns(train, tmp_path, pattern):
-    def error_after(steps):
-        folder = tmp_path / "run"
-        folder.exists() and folder.rename(tmp_path / "earlier")
-        train(f"fixed-12 --steps {steps} --set mixtures=4 --set links=4")
-        return tt.fidelity(pattern, coded(folder / "fixed-12.safetensors", pattern)).measures()["magnitude_error"]
+    from tonotope.training.fixed.twin import initial_parameters, integer_tables
 
-    assert error_after(1) > error_after(120)
-    tt.check_codec(tt.load_codec(tmp_path / "run" / "fixed-12.safetensors"))
+    def error(codec):
+        codec = codec.for_packets(4)
+        return tt.fidelity(pattern, codec.decode(codec.encode(pattern))).measures()["magnitude_error"]
+
+    train("fixed-12 --steps 100 --set mixtures=4 --set links=4")
+    trained = tt.load_codec(tmp_path / "run" / "fixed-12.safetensors")
+    first = integer_tables(initial_parameters(MODES[-1], np.random.default_rng(0)))
+    weights = trained.model.weights | {f"4.{name}": table.astype(np.float32) for name, table in first.items()}
+    assert error(trained) < 0.9 * error(FixedCodec(Model(trained.model.card, weights)))
+    tt.check_codec(trained)
