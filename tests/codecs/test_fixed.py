@@ -142,6 +142,15 @@ def test_steady_tones_keep_their_size(map):
             assert ratio == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("packet_frames", [1, 4])
+@pytest.mark.parametrize("map", [tt.load_map(), CLINICAL])
+def test_a_sound_that_barely_reaches_the_threshold_is_made_no_stronger(speech, map, packet_frames):
+    patterns = (tt.ACE(map, input_gain_db=gain_db).process(speech) for gain_db in range(-20, -60, -2))
+    found = [tt.fidelity(one, coded("default", one, packet_frames)) for one in patterns if one.magnitudes.max() > 0]
+    assert min(one.uncoded_sum for one in found) < 2
+    assert max(one.coded_sum / one.uncoded_sum for one in found) <= 1.15
+
+
 @pytest.mark.parametrize("packet_frames", [1, 3, 4, 7])
 def test_exactly_the_empty_frames_stay_empty(speech, packet_frames):
     pattern = tt.ACE(CLINICAL.replace(rate_hz=1800)).process(speech)

@@ -87,10 +87,11 @@ def _link_files(codec: FixedCodec, speech: Audio) -> dict[str, str]:
 
 
 def _test_sound(speech: Audio) -> Audio:
-    """Speech, a tone that falls by 30 dB during a gap, and a tone that silence interrupts."""
+    """Speech, a chord that gives way to a faint tone during a gap, and a tone that silence interrupts."""
     samples = speech.resampled().samples[: round(_SPEECH_S * SAMPLE_RATE_HZ)]
     tone = np.abs(samples).max() * np.sin(2 * np.pi * 1000 * np.arange(1000) / SAMPLE_RATE_HZ)
-    falling = np.concatenate([np.resize(tone[:16], 3200), 0.03 * np.resize(tone[:16], 6400)])
+    chord = sum(np.resize(tone[: 16 * harmonic : harmonic], 3200) for harmonic in range(1, 8)) / 5
+    falling = np.concatenate([chord, 0.01 * np.resize(tone[:16], 6400)])
     return Audio(np.concatenate([samples, falling, np.tile(np.pad(tone, (0, 731)), 3)]))
 
 

@@ -74,6 +74,10 @@ class Costs(Settings):
     stated_bands: float = 4.5
     # It also does if the bands' means over 20 and 150 ms differ by less than this share.
     steady_share: float = 0.07
+    # Under this sum, the least error in level multiplies the magnitudes. So the block states the input's strength if
+    # its own is higher by more than the share, and the decoder scales it down.
+    faint_sum: float = 0.25
+    faint_excess: float = 0.12
 
 
 _ROW, _KNOT_ROWS = (np.float32, BANDS), (np.float32, (MOST_KNOTS, BANDS))
@@ -91,7 +95,7 @@ TARGETS = record_type(
     excess=np.float32, sent_sum=np.float32, frame_s=np.float32, excess_rate=np.float32,
     # This block's stimulated cells, the blocks since the last empty one, and the time since a strength was stated
     quick_magnitudes=_ROW, slow_magnitudes=_ROW, quick_rate=np.float32, slow_rate=np.float32, is_steady=np.int64,
-    sent_count=np.float32, age_blocks=np.int64, unstated_samples=np.int64,
+    sent_count=np.float32, age_blocks=np.int64, unstated_samples=np.int64, is_scaled_down=np.int64,
     # The present block. `wanted` is 0 where unstimulated, and a positive price is on being stimulated.
     wanted=(np.float32, (MOST_BLOCK_FRAMES, BANDS)), borders=(np.float32, MOST_KNOTS),
     ramp_width=np.float32, selection_prices=(np.float32, MOST_KNOTS), predicted=_KNOT_ROWS,

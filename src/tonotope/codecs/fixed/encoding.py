@@ -12,6 +12,7 @@ from tonotope.codecs.fixed.layout import (
     STATING_FORM,
     STRENGTH_BITS,
 )
+from tonotope.codecs.fixed.levels import FULL_MAGNITUDE
 from tonotope.codecs.fixed.output import code_of, look_up_magnitudes
 from tonotope.codecs.fixed.search import choose_class, choose_shapes
 from tonotope.codecs.fixed.synthesis import look_up_block, synthesise
@@ -55,7 +56,14 @@ def _is_at_risk(s: Record, t: Record) -> bool:
     """Whether a receiver that is out of step could add much. Weak, sparse and steady sounds have bits to spare."""
     frames = np.float32(s.block_frames)
     is_slight = t.sent_sum < t.stated_sum * frames or t.sent_count < t.stated_bands * frames
-    return bool((is_slight or t.is_steady) and t.unstated_samples + s.block_frames * s.hop_samples >= _STATING_SAMPLES)
+    is_due = t.unstated_samples + s.block_frames * s.hop_samples >= _STATING_SAMPLES
+    # A decoder keeps a gain for a while, unless the next block states its strength too.
+    return bool(((is_slight or t.is_steady) and is_due) or _is_faint(s, t) or t.is_scaled_down)
+
+
+@inlined
+def _is_faint(s: Record, t: Record) -> bool:
+    return bool(t.sent_sum < t.faint_sum * np.float32(s.block_frames))
 
 
 @inlined
@@ -63,6 +71,10 @@ def follow_decoder(s: Record, predictors: Records, t: Record) -> None:
     """Do with the chosen block what a decoder will."""
     synthesise(s, predictors)
     strength = look_up_magnitudes(s)
+    wanted = t.sent_sum * np.float32(FULL_MAGNITUDE / s.block_frames)
+    if s.chosen_class != EMPTY_CLASS:
+        t.is_scaled_down = _is_faint(s, t) and strength > wanted * (1 + t.faint_excess)
+        strength = int(wanted) if t.is_scaled_down else strength
     s.strength_code = code_of(strength)
     note_received(t, s, strength)
 

@@ -1,6 +1,6 @@
 """From a block's stimulated levels to its magnitudes: concealment, and keeping a bad link from adding stimulation.
 
-A frame's strength is the sum of its magnitudes. Nothing here changes the output of a perfect link.
+A frame's strength is the sum of its magnitudes. On a perfect link, only a faint block is ever scaled down.
 """
 
 import numpy as np
