@@ -3,6 +3,7 @@
 import json
 import math
 from collections import deque, namedtuple
+from fractions import Fraction
 
 import numpy as np
 
@@ -111,9 +112,12 @@ class Layout:
 
         def fits(n):
             short_enough = n * hop_samples <= (96 if n <= 4 else 72)
-            return packet_frames % n == 0 and short_enough and bits(n) <= 6 * self.bands and haste(n) == 1
+            return packet_frames % n == 0 and short_enough and haste(n) == 1
 
-        self.block_frames = frames = max(filter(fits, range(2, 15)), default=1)
+        def merit(n):
+            return Fraction(min(bits(n), 6 * ceil_div(self.bands, MODES[knots(n)].group_size)), n), n
+
+        self.block_frames = frames = max(filter(fits, range(1, 15)), key=merit, default=1)
         self.knots = knots(frames)
         self.mode = mode = MODES[self.knots]
         self.step_frames = haste(frames)
@@ -468,7 +472,7 @@ class ReferenceDecoder:
                 self.leader, self.newcomer = self.newcomer, self.leader
         if block.renews:
             self.newcomer = Predictor(self.layout, doubt=512)
-            self.warm_up_left = 896 // self.layout.block_samples
+            self.warm_up_left = 880 // self.layout.block_samples
         return levels
 
     def _interpolate(self, levels):
