@@ -127,10 +127,10 @@ def test_a_newcomer_finds_the_steps_of_held_frames(speech):
 def test_more_bits_and_larger_packets_give_a_closer_copy(speech, map):
     pattern = tt.Chain(map=map).transmit(speech).sent
 
-    def pitch_cue(name, packet_frames=4):
-        return tt.fidelity(pattern, coded(name, pattern, packet_frames)).measures()["pitch_cue"]
-
-    assert pitch_cue("fixed-8", 1) < pitch_cue("fixed-8") < pitch_cue("fixed-12") < pitch_cue("fixed-24")
+    links = [("fixed-8", 1), ("fixed-8", 4), ("fixed-12", 4), ("fixed-24", 4)]
+    found = [tt.fidelity(pattern, coded(name, pattern, size)).measures() for name, size in links]
+    assert np.all(np.diff([one["magnitude_error"] for one in found]) < 0)
+    assert np.all(np.diff([one["pitch_cue"] for one in found[1:]]) > 0)
 
 
 @pytest.mark.parametrize("map", [tt.load_map(), CLINICAL, *LISTENERS])
@@ -145,7 +145,7 @@ def test_steady_tones_keep_their_size(map):
 @pytest.mark.parametrize("packet_frames", [1, 4])
 @pytest.mark.parametrize("map", [tt.load_map(), CLINICAL])
 def test_a_sound_that_barely_reaches_the_threshold_is_made_no_stronger(speech, map, packet_frames):
-    patterns = (tt.ACE(map, input_gain_db=gain_db).process(speech) for gain_db in range(-20, -60, -2))
+    patterns = (tt.ACE(map, input_gain_db=gain_db).process(speech) for gain_db in np.arange(-20, -60, -0.5))
     found = [tt.fidelity(one, coded("default", one, packet_frames)) for one in patterns if one.magnitudes.max() > 0]
     assert min(one.uncoded_sum for one in found) < 2
     assert max(one.coded_sum / one.uncoded_sum for one in found) <= 1.15

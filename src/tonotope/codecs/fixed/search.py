@@ -58,24 +58,25 @@ def copy_tables(states: Records, searches: Records) -> None:
 @inlined
 def choose_class(search: Record, t: Record, s: Record) -> int:
     """The class under which the targets are likeliest, if its shapes were Gaussian and left some noise."""
-    count, noise = max(1 << s.class_bits, ROW_STEP), t.class_noise * np.float32(s.knots)
-    price = noise * t.class_price * _LOG_PER_BIT
+    # Costs count in the price of a class's spread, which saves a product for each band and class.
+    count, price = max(1 << s.class_bits, ROW_STEP), t.class_price * _LOG_PER_BIT
+    per_price = ONE / (t.class_noise * np.float32(s.knots) * price)
     for index in range(count):
         search.class_costs[index] = search.errors[index] = 0
     for band in range(s.band_count):
         total_weight, common = ZERO, t.common[band]
         for knot in range(s.knots):
-            over, under = t.over_weight[knot, band], t.under_weight[knot, band]
+            over, under = per_price * t.over_weight[knot, band], per_price * t.under_weight[knot, band]
             offset = t.predicted[knot, band] - t.target[knot, band]
             total_weight += maximum(under, t.off_scale_share * over) * t.scale[knot, band] * t.scale[knot, band]
             for index in range(count):
                 error = multiply_add(common, search.class_means[band, knot, index], offset)
                 search.errors[index] = multiply_add(error, error * (over if error > 0 else under), search.errors[index])
-        total_weight /= noise
+        total_weight *= price
         for index in range(count):
             spread = multiply_add(total_weight, search.class_variances[band, index], ONE)
             log_spread = np.float32(np.int32(np.float32(spread).view(np.int32) - _BITS_OF_ONE))
-            search.class_costs[index] += multiply_add(price, log_spread, search.errors[index] / spread)
+            search.class_costs[index] += log_spread + search.errors[index] / spread
             search.errors[index] = 0
     first, end, states, renews = 1 + (s.block_frames > 1), 1 << s.class_bits, s.form != PLAIN_FORM, s.renews != 0
     for index in range(count):

@@ -12,9 +12,9 @@ from tonotope.codecs.fixed.state import PREDICTOR, STATE, TABLE_FIELDS
 # For each band: in the running means and the means over all bands
 _MEAN_PRODUCTS = 17
 # For each band and candidate: for each knot, and then once. A shape of one knot has no cost for its power.
-_SHAPE_PRODUCTS, _ONE_KNOT_SHAPE_PRODUCTS, _CLASS_PRODUCTS = (8, 3), (4, 0), (3, 3)
+_SHAPE_PRODUCTS, _ONE_KNOT_SHAPE_PRODUCTS, _CLASS_PRODUCTS = (8, 3), (4, 0), (3, 2)
 # For each band, in turning magnitudes into targets and following the powers: for each frame, and for each knot
-_TARGET_PRODUCTS = (20, 45)
+_TARGET_PRODUCTS = (20, 47)
 
 
 class Workload(NamedTuple):
