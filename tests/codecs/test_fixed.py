@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from fixed_reference import ReferenceDecoder, read_csv
+from fixed_reference import CEILINGS, ReferenceDecoder, read_csv
 from helpers import REFERENCE, ROOT, cli, refusal, tone
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -228,6 +228,7 @@ def test_tables_that_an_integer_decoder_cannot_run_are_refused(change, cause):
 @pytest.mark.slow
 def test_a_decoder_from_the_specification_gives_the_test_vectors(tmp_path):
     cli("codecs", "--test-vectors", tmp_path)
+    np.testing.assert_array_equal(read_csv(tmp_path / "tables" / "ceiling.csv").ravel(), CEILINGS)
     modes, kinds = set(), set()
     for link in tmp_path.glob("*/link.json"):
         decoder, lines = ReferenceDecoder(link.parent), (link.parent / "packets.txt").read_text().split()

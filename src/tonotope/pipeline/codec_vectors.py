@@ -11,6 +11,7 @@ from tonotope.codecs.fixed.codec import FixedCodec
 from tonotope.codecs.fixed.layout import Layout
 from tonotope.codecs.fixed.levels import FULL_MAGNITUDE, scale_of
 from tonotope.codecs.fixed.link_costs import in_usual_packets
+from tonotope.codecs.fixed.output import CEILINGS
 from tonotope.codecs.fixed.tables import checked_tables
 from tonotope.codecs.interface import BaseCodec
 from tonotope.codecs.registry import load_codec
@@ -35,6 +36,8 @@ _LINKS = (
     ("cis", 250, "fixed-24", 1),
 )
 _SPEECH_S, _GAPS_S = 1.2, {0: 0.01, 0.45: 0.035, 0.7: 0.06, 1.395: 0.025}
+# No packet is lost for over a second after the last gap, so that making up for it runs its whole course.
+_CHORD_S, _FAINT_S = 0.2, 1.1
 _LOST_SHARE, _DAMAGED_SHARE, _RANDOM_PACKETS = 0.05, 0.02, 100
 
 
@@ -43,6 +46,7 @@ def vector_files(speech: Audio, codec: BaseCodec | None = None) -> dict[str, str
     links = dict(_links_of(codec) if codec else _standard_links())
     tables = checked_tables(next(iter(links.values())).model)
     files = {f"tables/{mode.name}/{name}.csv": _csv(table) for mode in tables for name, table in tables[mode].items()}
+    files["tables/ceiling.csv"] = _csv(CEILINGS[:, None])
     for folder, linked in links.items():
         files |= {f"{folder}/{name}": text for name, text in _link_files(linked, speech).items()}
     return files
@@ -69,14 +73,14 @@ def _link_files(codec: FixedCodec, speech: Audio) -> dict[str, str]:
     for number in range(len(codewords), len(codewords) + _RANDOM_PACKETS):
         codewords.append(rng.integers(0, 2, codec.bit_count(number * size, size), np.uint8))
     draws = rng.random(len(codewords))
+    faint_from_s = _SPEECH_S + _CHORD_S
+    draws[round(faint_from_s / packet_s) : round((faint_from_s + _FAINT_S) / packet_s)] = 1
     for start_s, length_s in _GAPS_S.items():
         draws[round(start_s / packet_s) : round((start_s + length_s) / packet_s)] = 0
     lines = []
     for number, (bits, draw) in enumerate(zip(codewords, draws, strict=True)):
-        packet = bytearray(format.seal(number, NO_LEVELS, bits))
-        # Two wrong bits, which no receiver repairs
-        packet[number % len(packet)] ^= 0x11 if draw < _LOST_SHARE + _DAMAGED_SHARE else 0
-        lines.append("lost" if draw < _LOST_SHARE else packet.hex())
+        seal = _damaged if draw < _LOST_SHARE + _DAMAGED_SHARE else _whole
+        lines.append("lost" if draw < _LOST_SHARE else seal(format, number, bits).hex())
     frames = decoder.push_bits(np.concatenate(codewords), np.repeat(draws < _LOST_SHARE + _DAMAGED_SHARE, size))
     return {
         "link.json": json.dumps(link_constants(codec.layout) | {"key": format.key}, indent=1) + "\n",
@@ -86,12 +90,26 @@ def _link_files(codec: FixedCodec, speech: Audio) -> dict[str, str]:
     }
 
 
+def _whole(format: PacketFormat, number: int, bits: NDArray[np.uint8]) -> bytes:
+    return format.seal(number, NO_LEVELS, bits)
+
+
+def _damaged(format: PacketFormat, number: int, bits: NDArray[np.uint8]) -> bytes:
+    """In turn a byte too long, a byte too short, and with two wrong bits, which no receiver repairs."""
+    if number % 3 < 2:
+        return _whole(format, number, bits[:-8] if number % 3 else np.pad(bits, (0, 8)))
+    packet = bytearray(_whole(format, number, bits))
+    packet[number % len(packet)] ^= 0x11
+    return bytes(packet)
+
+
 def _test_sound(speech: Audio) -> Audio:
     """Speech, a chord that gives way to a faint tone during a gap, and a tone that silence interrupts."""
     samples = speech.resampled().samples[: round(_SPEECH_S * SAMPLE_RATE_HZ)]
     tone = np.abs(samples).max() * np.sin(2 * np.pi * 1000 * np.arange(1000) / SAMPLE_RATE_HZ)
-    chord = sum(np.resize(tone[: 16 * harmonic : harmonic], 3200) for harmonic in range(1, 8)) / 5
-    falling = np.concatenate([chord, 0.01 * np.resize(tone[:16], 6400)])
+    chord_samples, faint_samples = (round(seconds * SAMPLE_RATE_HZ) for seconds in (_CHORD_S, _FAINT_S))
+    chord = sum(np.resize(tone[: 16 * harmonic : harmonic], chord_samples) for harmonic in range(1, 8)) / 5
+    falling = np.concatenate([chord, np.geomspace(0.004, 0.0018, faint_samples) * np.resize(tone[:16], faint_samples)])
     return Audio(np.concatenate([samples, falling, np.tile(np.pad(tone, (0, 731)), 3)]))
 
 
@@ -109,5 +127,5 @@ def link_constants(layout: Layout) -> dict[str, object]:
     }  # fmt: skip
 
 
-def _csv(table: NDArray[np.int16]) -> str:
+def _csv(table: NDArray[np.integer]) -> str:
     return "".join(",".join(map(str, row)) + "\n" for row in table.reshape(-1, table.shape[-1]).tolist())
