@@ -52,6 +52,13 @@ def test_and_in_the_corners_of_its_range(map):
         tt.check_codec(tt.load_codec(name).for_map(map))
 
 
+@pytest.mark.parametrize("map", [CLINICAL, *LISTENERS])
+def test_the_default_keeps_within_16_kbps_in_packets_and_20_frame_by_frame(map):
+    for size, most_kbps in ((frames_in_4_ms(map), 16), (1, 20)):
+        bits = tt.load_codec().for_map(map).for_packets(size).bit_count(0, 12 * size)
+        assert bits * 16 <= most_kbps * 12 * size * map.hop_samples
+
+
 def test_blocks_by_hand():
     def block(rate_hz, kbps, packet_frames):
         layout = Layout(CLINICAL.replace(rate_hz=rate_hz), kbps, packet_frames)

@@ -102,7 +102,7 @@ class Layout:
 
     def _choose_blocks(self, hop_samples, kbps, packet_frames):
         def bits(n):
-            return n * ((kbps * hop_samples + 7) // 16)
+            return n * ((kbps * hop_samples + 3) // 16)
 
         def knots(n):
             return min(n, 4, ceil_div(n * hop_samples, 18))

@@ -111,7 +111,8 @@ class Layout:
         return MODES[min(frames, MOST_KNOTS, math.ceil(frames * self.map.hop_samples / _KNOT_SPACING_SAMPLES)) - 1]
 
     def _bits_of(self, frames: int) -> int:
-        return frames * ((self.kbps * self.map.hop_samples + 7) // 16)
+        # Only `fixed-15` can round up: with 16 bits in place of 17, it would lose 5% of its rate on `research`.
+        return frames * ((self.kbps * self.map.hop_samples + 3) // 16)
 
     @property
     def hop_samples(self) -> int:
