@@ -9,6 +9,7 @@ import logging
 import os
 import platform
 import re
+import statistics
 from pathlib import Path
 
 import jinja2
@@ -106,7 +107,7 @@ def write_page() -> None:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ROOT / "scripts"), trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"n": format_number, "change": format_change}
+    environment.filters |= {"n": format_number, "change": format_change, "mean": statistics.fmean}
     environment.tests["main"] = is_main
     parts = {part: stored(part) for part in PARTS}
     page = environment.get_template("results.md.jinja").render(
