@@ -28,6 +28,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import plain_numpy
 
 SAMPLE_COUNT = 160_000
+# The tables are whole, but a figure in them is under the one required.
+FELL_SHORT_STATUS = 3
 AVX2_ALONE = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
 # Windows counts processor time only in steps of 16 ms.
 CLOCK = time.perf_counter if sys.platform == "win32" else time.process_time
@@ -176,7 +178,9 @@ def main(recording: str | Path = SAMPLE) -> None:
     print("\n| live `push`, in a frame of 1125 µs | median (µs) | 99.9th percentile (µs) |\n|---|--:|--:|")
     for end, (median, tail) in (("encoder", encoder_us), ("decoder", decoder_us)):
         print(f"| `{codec.name}` {end} | {median:.0f} | {tail:.0f} |")
-    sys.exit("a job is slower than required" if too_slow else 0)
+    if too_slow:
+        print("a job is slower than required", file=sys.stderr)
+        sys.exit(FELL_SHORT_STATUS)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python scripts/link_safety.py CORPUS [--seed 0]
 
-Prints each codec's worst figures, and fails if one is out of bounds. It takes about five minutes on one core.
+Prints each codec's worst figures, and fails if one is out of bounds. It takes about six minutes on one core.
 """
 
 import argparse

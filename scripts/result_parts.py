@@ -11,6 +11,7 @@ from pathlib import Path
 
 import listener_results
 import numpy as np
+from benchmark_speed import FELL_SHORT_STATUS
 from robustness import link_figures
 from scipy import stats
 
@@ -217,7 +218,7 @@ def babble(job: Job) -> dict:
 def _script(name: str, *arguments: object) -> dict:
     command = [sys.executable, ROOT / "scripts" / name, *map(str, arguments)]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if result.returncode:
+    if result.returncode not in (0, FELL_SHORT_STATUS):
         sys.exit(f"{name} failed:\n{result.stdout}")
     return {"markdown": result.stdout.strip()}
 
