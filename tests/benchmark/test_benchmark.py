@@ -190,7 +190,7 @@ def test_a_missing_encoder_is_shown_with_its_install_step(corpus, tmp_path, monk
 def test_groups_leave_out_what_does_not_suit_the_map(corpus, tmp_path):
     options = ["--map", REFERENCE / "map19.toml", "--workers", 1]
     summary = cli(*arguments(corpus, tmp_path, "codecs", 1), *options, "--json").json
-    fixed = {f"fixed-{kbps}" for kbps in (8, 11, 12, 14, 16, 20, 24)}
+    fixed = {f"fixed-{kbps}" for kbps in (8, 12, 15, 16, 20, 24)}
     relays = {f"relay-{kbps}" for kbps in (5, 8, 12, 16, 20, 24)}
     assert {row["condition"] for row in summary} == {"uncoded", "dpcm-2", "dpcm-3", *relays, *fixed}
     assert "trained for" in refusal(*arguments(corpus, tmp_path, "stream-6"), *options)

@@ -103,7 +103,6 @@ def test_an_extreme_level_is_pointed_out(tmp_path):
     assert "saturated" in cli("stimulate", SAMPLE, "--level", 120, "-o", tmp_path).err
 
 
-@pytest.mark.xfail(reason="the figures of fixed-K are not stored yet", strict=True)
 def test_codecs_lists_figures_for_every_codec():
     rows = cli("codecs", "--json").json
     assert sorted(row["name"] for row in rows) == sorted(codec_names())

@@ -79,6 +79,8 @@ FLAGS = CHAIN_FLAGS | {
     "--speech": ("other.wav", ""),
 }
 OWN_FLAGS = {
+    # Packets of 16 frames are coded in the same blocks as those of 4.
+    "encode": {"--packet-frames": ("1", "")},
     "export": {"--format": ("pulses", "")},
     "plot": {"--format": ("svg", "")},
     "import": {"--map": ("fitting.toml", "")},

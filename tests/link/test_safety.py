@@ -60,7 +60,10 @@ def test_a_loud_sound_whose_end_fixed_k_has_missed_lingers_no_louder_and_for_und
         receiver, recovered = tt.Receiver(codec), 4 * (first_lost + 8) + round(0.2 * UNSCALED.frame_rate_hz)
         received = np.concatenate([receiver.push(p) for p in packets[:first_lost] + packets[first_lost + 8 :]])
         assert received.clip(0).sum(axis=1).max() <= loss_free.clip(0).sum(axis=1).max()
-        np.testing.assert_array_equal(received[recovered:], loss_free[recovered : len(received)])
+        # It may still be making up for what it concealed, which only lowers the same bands.
+        late, wanted = received[recovered:], loss_free[recovered : len(received)]
+        np.testing.assert_array_equal(late < 0, wanted < 0)
+        assert (late <= wanted).all() and np.sqrt(np.mean((late - wanted) ** 2)) <= 0.03
 
 
 @pytest.mark.parametrize("name", [name for name in ONE_OF_EACH if not name.startswith("fixed")])

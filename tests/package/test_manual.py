@@ -19,7 +19,7 @@ EXTRAS = {"torch": "torch", "words": "transformers"}
 SHRINK = """
 tonotope() {
   case "$1 $2" in
-    "train fixed"*) small="--steps 1 --set mixtures=1 --set blocks=200" ;;
+    "train fixed"*) small="--steps 1 --set mixtures=1 --set links=2" ;;
     "train denoiser" | "train two-ear-denoiser") small="--steps 1 --set mixtures=2" ;;
     "train cisf") small="--files 2 --epochs 1" ;;
     train*) small="--files 2 --epochs 1 --steps 1 --set vstoi_steps=0" ;;
