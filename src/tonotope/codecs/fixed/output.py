@@ -31,7 +31,7 @@ def look_up_magnitudes(s: Record) -> int:
             level = s.stimulated[frame, band]
             s.output[frame, band] = s.magnitudes[np.uintp(max(level, 0))] | (level >> 31)
         strength += total(maximum(load(s.output, frame), 0))
-    return -(-strength // s.block_frames)
+    return int(-(-strength // s.block_frames))
 
 
 @inlined

@@ -85,15 +85,15 @@ class Links:
         def floats(*shape: int) -> Floats:
             return np.zeros(shape, np.float32)
 
-        tape = Tape(
-            *(floats(2, *cells, *rows, BANDS) for rows in ([mode.features], [mode.knots], [mode.knots], [])),
+        tape = Tape(  # type: ignore[call-arg]
+            *(floats(2, *cells, *rows, BANDS) for rows in ([mode.features], [mode.knots], [mode.knots], [])),  # type: ignore[arg-type]
             np.zeros(cells, np.int32), np.zeros((*cells, BANDS), np.int32),
             _losses(block_samples, self._blocks, rng), floats(*cells),
             *floats(4, *cells, mode.knots, BANDS), floats(*cells, mode.knots), *floats(3, *cells, BANDS),
         )  # fmt: skip
         _encode(states, self._predictors, self._targets, self._searches, self._receivers, is_new, self._frames, tape)
         fields = (states[name].astype(int if name in ("kinds", "slots") else "f") for name in Setup._fields[:6])
-        return Setup(*fields, block_samples.astype("f"), self._sensitivities.copy()), tape
+        return Setup(*fields, block_samples.astype("f"), self._sensitivities.copy()), tape  # type: ignore[call-arg]
 
     def _cue(self, link: int, rng: np.random.Generator) -> bool:
         """Take a link's next frames. Gives whether it had run out of them, and so is new."""

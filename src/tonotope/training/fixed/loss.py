@@ -28,7 +28,7 @@ def fixed_loss(
     block = decode(parameters, setup, tape)
     counts = (setup.is_band[:, None] * (tape.chosen_class != EMPTY_CLASS)[..., None])[:, :, None]
     saturation = (setup.saturation_level / UNIT_LEVEL)[:, None, None, None]
-    link_costs = _link_costs(settings, block.prediction[0], block.levels[0], counts, saturation, tape)
+    link_costs = _link_costs(settings, block.prediction[0], block.levels[0], counts, jnp.asarray(saturation), tape)
     # By the logarithm, so that all maps and rates count alike
     coding = jnp.log(link_costs) + settings.prediction_weight * jnp.log(
         _mean(_squared_error(block.prediction[0], tape), counts) + 2 * _NEGLIGIBLE_COST
@@ -37,7 +37,7 @@ def fixed_loss(
     slack = stop_gradient(jnp.sqrt(jnp.clip(_USUAL_COST / link_costs, 0.1, 3)))
     terms = {
         "coding": jnp.mean(counts.max((2, 3)).mean(1) * coding),
-        "lossy": jnp.mean(slack[::2] * _level_errors(block.levels, counts, saturation, setup, tape)),
+        "lossy": jnp.mean(slack[::2] * _level_errors(block.levels, counts, jnp.asarray(saturation), setup, tape)),
         "distance": _distance(block.levels, counts, tape),
     }
     follower = settings.lossy_weight * terms["lossy"] + settings.distance_weight * terms["distance"]
@@ -76,7 +76,9 @@ def _link_costs(
         is_known = (
             is_wanted[:, :, 1:] & is_wanted[:, :, :-1] & jnp.concatenate([is_wanted[:, :, :1], is_wanted[:, :, :-2]], 2)
         )
-        dullness += settings.roughness_weight * _size_error(jnp.diff(joined, 2, 3), is_known * weights[:, :, :-1])
+        dullness += settings.roughness_weight * _size_error(
+            jnp.diff(joined, 2, 3), jnp.asarray(is_known * weights[:, :, :-1])
+        )
     dullness /= knots * counts.sum((1, 2, 3)) + 1
     return _mean(_squared_error(levels, tape) + wrongness + level_cost, counts) + dullness + _NEGLIGIBLE_COST
 
@@ -103,10 +105,10 @@ def _level_errors(levels: Array, counts: Array, saturation: Array, setup: Setup,
     ).mean(3)
     errors = setup.sensitivities[::2] * jnp.square(jnp.diff(jnp.sqrt(powers + 0.01), axis=0)[0]).mean(1)
     # Cap the error, since a band that is this far off is lost anyway.
-    return 4 * jnp.log1p(errors / 4).sum(1) / setup.is_band[::2].sum(1)
+    return jnp.asarray(4 * jnp.log1p(errors / 4).sum(1) / setup.is_band[::2].sum(1))
 
 
 def _distance(levels: Array, counts: Array, tape: Tape) -> Array:
     """By the logarithm, which rewards a quick decay of any size of error."""
     apart = (counts * jnp.square(levels[1] - levels[0])).mean(2).sum(2) / (counts.sum((2, 3)) + 1)
-    return (tape.is_followed * jnp.log1p(apart / _NEGLIGIBLE_DISTANCE**2)).mean()
+    return jnp.asarray((tape.is_followed * jnp.log1p(apart / _NEGLIGIBLE_DISTANCE**2)).mean())

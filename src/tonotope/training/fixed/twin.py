@@ -87,7 +87,7 @@ def decode(parameters: Parameters, setup: Setup, tape: Tape) -> Block:
     features, traits = jnp.moveaxis(tape.features, 3, 0) / _FEATURE_UNIT, setup.traits / _FEATURE_UNIT
 
     def layer(name: str, biases: str, inputs: Array) -> Array:
-        return (
+        return jnp.asarray(
             jnp.tensordot(parameters[name], inputs, 1) + (parameters[biases] @ traits).swapaxes(0, 1)[:, None, :, None]
         )
 
@@ -100,7 +100,7 @@ def decode(parameters: Parameters, setup: Setup, tape: Tape) -> Block:
     lowest, highest = (
         (level)[:, None, None, None] for level in (setup.base_level - ROOM_UNDER, setup.saturation_level + ROOM_ABOVE)
     )
-    prediction = _held(tape.last_level[..., None, :] + change, lowest, highest)
+    prediction = _held(*map(jnp.asarray, (tape.last_level[..., None, :] + change, lowest, highest)))
 
     powers = _held(heads[FIRST_SCALE_HEAD:], LEAST_SCALE_HEAD / _FEATURE_UNIT, MOST_SCALE_HEAD / _FEATURE_UNIT)
     wholes = jnp.floor(jnp.moveaxis(powers, 0, 3))
