@@ -27,7 +27,7 @@ PRESETS = {name: tt.load_map(name) for name in ("clinical", "research", "cis")}
 LISTENERS = {path.stem: tt.load_map(path) for path in sorted((LISTS / "maps").glob("*.toml"))}
 RATE_HZ, HIGHEST_SNR_DB, APART_DEG = 16000, 5, 45
 RISES_DB = (0, 2, 4, 6, 9, 13)
-TONE_S = 30
+TONE_S, LOOKAHEAD_MS = 30, 8
 
 
 class Mixed:
@@ -84,7 +84,8 @@ def vstoi_row(study: Study, map: tt.Map, scenes: list[Mixed]) -> list[str]:
         )
     rise_db = np.interp(after.mean(), curve, RISES_DB[: len(curve)], left=np.nan)
     rise = f"over {RISES_DB[-1]}" if curve[-1] < after.mean() else f"{rise_db:.1f}"
-    others = (scores(Strategy(map, "wiener")), clean)
+    ahead = Strategy(map, study.denoise, denoise_lookahead_ms=LOOKAHEAD_MS)
+    others = (scores(ahead), scores(Strategy(map, "wiener")), clean)
     gains = [f"{np.mean(other - before):+.3f}" for other in others]
     return [f"{before.mean():.3f}", with_interval(after - before, 3), rise, *gains]
 
@@ -95,9 +96,9 @@ def in_noise(study: Study) -> None:
     cases += [(f"`{name}`, unseen noise", map, unseen) for name, map in PRESETS.items()]
     table(
         f"Changes in mean VSTOI on the {len(test)} test scenes at {HIGHEST_SNR_DB} dB SNR or less, with 95% intervals. "
-        "The bound is +0.10 on `clinical` (the target +0.13), and on a listener's map +0.07 or 40% of what the clean "
-        "speech gives. The decibels are how much less noise plain processing needs for the same mean.",
-        ["map", "plain", "denoiser", "dB of SNR", "`wiener`", "clean speech"],
+        "The decibels are how much less noise plain processing needs to score as well as the denoiser without "
+        "look-ahead. The last column is the score of the speech with no noise at all.",
+        ["map", "plain", "denoiser", "dB of SNR", f"{LOOKAHEAD_MS} ms ahead", "`wiener`", "clean speech"],
         ([label, *vstoi_row(study, map, scenes)] for label, map, scenes in cases),
     )
     cisf, cis = tt.CISF(), tt.CIS()
@@ -135,21 +136,20 @@ def surprisal_change(before: np.ndarray, after: np.ndarray) -> str:
 
 
 def words(study: Study, cache: Path | None) -> None:
-    test, map = study.scenes("test"), PRESETS["clinical"]
-
-    def heard(denoise: bool | str) -> np.ndarray:
-        strategy = Strategy(map, denoise)
-        return surprisals(test, (strategy.process(item.noisy) for item in test), cache)
-
-    before = heard(False)
+    map, rows = PRESETS["clinical"], []
+    plain, denoising = study.pair(map)
+    strategies = plain, denoising, Strategy(map, study.denoise, denoise_lookahead_ms=LOOKAHEAD_MS)
+    for name in ("test", "unseen-noise"):
+        scenes = study.scenes(name)
+        before, *others = (
+            surprisals(scenes, (one.process(item.noisy) for item in scenes), cache) for one in strategies
+        )
+        changes = (surprisal_change(before, after) for after in others)
+        rows.append([name.replace("-", " "), f"{before[0].sum() / before[1].sum():.2f}", *changes])
     table(
-        f"Surprisal on `clinical` and those scenes, which is {before[0].sum() / before[1].sum():.2f} nats a word with "
-        "no denoiser. The bound is -0.15 (the target -0.30).",
-        ["condition", "change in surprisal"],
-        (
-            [label, surprisal_change(before, heard(denoise))]
-            for label, denoise in (("denoiser", study.denoise), ("`wiener`", "wiener"))
-        ),
+        "The recogniser's surprisal on `clinical` and those scenes, in nats a word, and its changes. Lower is better.",
+        ["scenes", "plain", "denoiser", f"{LOOKAHEAD_MS} ms ahead"],
+        rows,
     )
 
 
@@ -164,17 +164,21 @@ def envelope_rises_db(plain: Strategy, denoising: Strategy, babble: list[Mixed],
 def without_tricks(study: Study) -> None:
     speech = [tt.read_audio(utterance.path) for utterance in open_corpus(study.corpus).utterances("test")]
     scorers, babble, rows = [VstoiScorer(audio) for audio in speech], study.scenes("babble", np.inf), []
-    for name, map in PRESETS.items():
-        plain, denoising = study.pair(map)
-        pairs = [(plain.process(audio), denoising.process(audio)) for audio in speech]
-        before, after = np.mean([[s.both(p)[0] for p in pair] for s, pair in zip(scorers, pairs, strict=True)], axis=0)
-        pitch_cue = sum(itertools.starmap(tt.fidelity, pairs)).measures()["pitch_cue"]
+    for name, map in (PRESETS | LISTENERS).items():
+        (plain, denoising), cells = study.pair(map), [f"`{name}`"]
+        before = [plain.process(audio) for audio in speech]
+        for strategy in (denoising, Strategy(map, study.denoise, denoise_lookahead_ms=LOOKAHEAD_MS)):
+            pairs = list(zip(before, (strategy.process(audio) for audio in speech), strict=True))
+            changes = [s.both(new)[0] - s.both(old)[0] for s, (old, new) in zip(scorers, pairs, strict=True)]
+            pitch_cue = sum(itertools.starmap(tt.fidelity, pairs)).measures()["pitch_cue"]
+            cells += [f"{np.mean(changes):+z.3f}", f"{pitch_cue:.3f}"]
         rises = (np.mean(list(envelope_rises_db(plain, denoising, babble, snr_db))) for snr_db in (0, 5, 10))
-        rows.append([f"`{name}`", f"{after - before:+z.3f}", f"{pitch_cue:.3f}", *(f"{rise:+.1f}" for rise in rises)])
+        rows.append([*cells, *(f"{rise:+.1f}" for rise in rises)])
+    ahead = [f"{measure}, {LOOKAHEAD_MS} ms ahead" for measure in ("VSTOI", "pitch cue")]
     table(
         "On the test speech without noise, VSTOI may change by 0.01 and the pitch cue must be 0.9 or more. "
         "In the babble scenes, the envelope SNR must rise.",
-        ["map", "VSTOI", "pitch cue", *(f"rise (dB) at {snr_db} dB" for snr_db in (0, 5, 10))],
+        ["map", "VSTOI", "pitch cue", *ahead, *(f"rise (dB) at {snr_db} dB" for snr_db in (0, 5, 10))],
         rows,
     )
 
@@ -217,31 +221,34 @@ def kept_sounds(study: Study) -> None:
     def recorded(kind: str) -> list[np.ndarray]:
         return [sound.audio().samples for sound in find_sounds([study.corpus / "extra" / kind / "test"])]
 
-    def row(label: str, shares: Iterable[Iterable[float]]) -> list[str]:
-        return [label, *(f"{min(found):.2f} to {max(found):.2f}" for found in map(list, shares))]
+    def row(label: str, shares_of: Callable[[tuple[Strategy, Strategy]], list[float]]) -> list[str]:
+        found = ([share for pair in column for share in shares_of(pair)] for column in columns.values())
+        return [label, *(f"{min(shares):.2f} to {max(shares):.2f}" for shares in found)]
 
-    pairs = [study.pair(map) for map in PRESETS.values()]
+    clinical = PRESETS["clinical"]
+    columns = {f"`{name}`": [study.pair(map)] for name, map in PRESETS.items()}
+    columns["the listeners' maps"] = [study.pair(map) for map in LISTENERS.values()]
+    ahead = Strategy(clinical, study.denoise, denoise_lookahead_ms=LOOKAHEAD_MS)
+    columns[f"`clinical`, {LOOKAHEAD_MS} ms ahead"] = [(Strategy(clinical), ahead)]
+    tones = [tone(sound.source, TONE_S) for sound in steady_tones()]
     groups = {
-        f"steady tones, in each of {TONE_S} seconds": (
-            [tone(sound.source, TONE_S) for sound in steady_tones()],
-            TONE_S,
-        ),
+        f"steady tones, in each of {TONE_S} seconds": (tones, TONE_S),
         "sirens, likewise": (sirens(TONE_S), TONE_S),
         **{f"each of the test {kind}": (recorded(kind), 1) for kind in ("alerts", "events")},
         "each piece of test music": (recorded("music"), 1),
     }
     rows = [
-        row(label, ([share for sound in sounds for share in kept_shares(pair, sound, parts)] for pair in pairs))
-        for label, (sounds, parts) in groups.items()
+        row(label, lambda pair, group=group: [x for sound in group[0] for x in kept_shares(pair, sound, group[1])])
+        for label, group in groups.items()
     ]
     noises = [load_noise(f"noise/test/{name}.flac", study.corpus)[: 9 * RATE_HZ] for name in ("restaurant", "traffic")]
-    shares = ([alarm_share(pair, alarm, noise) for alarm in alarms(4) for noise in noises] for pair in pairs)
+    mixed = list(itertools.product(alarms(4), noises))
     table(
         "Summed magnitudes over those with no denoiser. The bound is 0.7 to 1.1 for tones, sirens, alerts and music. "
         "An alarm (a tone, beeps or a siren) starts at 0 dB SNR after 5 s of restaurant or traffic noise, and counts "
         "where it lies 6 dB above the noise.",
-        ["sound", *(f"`{name}`" for name in PRESETS)],
-        [*rows, row("alarms that start in noise", shares)],
+        ["sound", *columns],
+        [*rows, row("alarms that start in noise", lambda pair: [alarm_share(pair, *sounds) for sounds in mixed])],
     )
 
 
@@ -281,8 +288,8 @@ def two_ears(study: Study) -> None:
 
     table(
         f"The two-ear denoiser against the one-ear one, through the default codec, on the {len(scenes)} of those "
-        f"scenes whose speech and noise are at least {APART_DEG}° apart. On `clinical` the bound is +0.015 VSTOI (the "
-        "target +0.04), and -0.005 when the link drops. The error in level difference, against the clean speech and "
+        f"scenes whose speech and noise are at least {APART_DEG}° apart. On `clinical` the bound is +0.015 VSTOI, "
+        "and -0.005 when the link drops. The error in level difference, against the clean speech and "
         "as a mean over the bands, may grow by 1 dB.",
         ["maps and link", "one ear", "both ears' change", "worse ear", "better ear", "error before (dB)", "after (dB)"],
         [

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import scipy.signal
 from denoiser_results import (
+    LOOKAHEAD_MS,
     PRESETS,
     RATE_HZ,
     Mixed,
@@ -23,7 +24,6 @@ from denoiser_results import (
 
 import tonotope as tt
 from tonotope.enhancers.beamformers.stage import Beamformer
-from tonotope.enhancers.subband.denoiser import is_subband_denoiser
 from tonotope.pipeline.strategy import Strategy
 from tonotope.scenes.corpus import open_corpus
 from tonotope.scenes.noise import load_noise
@@ -34,7 +34,7 @@ from tonotope.stages.protocol import Block
 CLINICAL = PRESETS["clinical"]
 PLAIN = Strategy(CLINICAL)
 KINDS = ("fixed", "adaptive")
-HISS_DB, LOOKAHEAD_MS = -37, 8
+HISS_DB = -37
 
 
 @functools.cache
@@ -54,48 +54,36 @@ def scores(study: Study, process: Callable[[tt.Audio], tt.Pattern]) -> np.ndarra
     return np.array([item.score(process(item.noisy)) for item in scenes_of(study)])
 
 
-def in_noise(study: Study) -> None:
+def in_noise_with_words(study: Study, cache: Path | None) -> None:
     scenes, one = scenes_of(study), Strategy(CLINICAL, study.denoise)
     conditions = {
         "the denoiser on the front microphone": lambda audio: one.process(audio.front),
+        "the denoiser on both, with no beamformer": two("none", study.denoise).process,
         "`fixed`": two("fixed").process,
         "`adaptive`": two("adaptive").process,
         "`fixed` and the denoiser": two("fixed", study.denoise).process,
         "`adaptive` and the denoiser": two("adaptive", study.denoise).process,
+        f"the same, {LOOKAHEAD_MS} ms ahead": two("adaptive", study.denoise, LOOKAHEAD_MS).process,
     }
-    if is_subband_denoiser(one.model):
-        conditions[f"the same, {LOOKAHEAD_MS} ms ahead"] = two("adaptive", study.denoise, LOOKAHEAD_MS).process
-        conditions["the denoiser on both microphones, with no beamformer"] = two("none", study.denoise).process
     groups = {
         "one noise source": [len(item.scene.noise_azimuths_deg) == 1 for item in scenes],
         "a ring of twelve": [len(item.scene.noise_azimuths_deg) == 12 for item in scenes],
         "the cafeteria": ["cafeteria" in item.scene.room for item in scenes],
     }
     before, rows = scores(study, lambda audio: PLAIN.process(audio.front)), []
+    surprised = surprisals(scenes, (PLAIN.process(item.noisy.front) for item in scenes), cache)
     for label, process in conditions.items():
-        changes = scores(study, process) - before
-        rows.append([label, with_interval(changes, 3), *(f"{changes[group].mean():+.3f}" for group in groups.values())])
+        patterns = [process(item.noisy) for item in scenes]
+        changes = np.array(list(map(Mixed.score, scenes, patterns))) - before
+        words = surprisal_change(surprised, surprisals(scenes, patterns, cache))
+        rows.append([label, with_interval(changes, 3), *(f"{changes[g].mean():+.3f}" for g in groups.values()), words])
     table(
-        f"Changes in mean VSTOI on `clinical`, with 95% intervals, on the {len(scenes)} test scenes with two "
-        "microphones. Their head and rooms are measured ones, which no training has used. The front microphone alone "
-        f"scores {before.mean():.3f}.",
-        ["condition", "all scenes", *groups],
+        f"Changes in mean VSTOI and in surprisal on `clinical`, with 95% intervals, on the {len(scenes)} test scenes "
+        "with two microphones. Their head and rooms are measured ones, which no training has used. The front "
+        f"microphone alone has a VSTOI of {before.mean():.3f} and a surprisal of "
+        f"{surprised[0].sum() / surprised[1].sum():.2f} nats a word.",
+        ["condition", "VSTOI", *groups, "surprisal"],
         rows,
-    )
-
-
-def words(study: Study, cache: Path | None) -> None:
-    scenes = scenes_of(study)
-    before = surprisals(scenes, (PLAIN.process(item.noisy.front) for item in scenes), cache)
-    strategies = {"`adaptive`": two("adaptive"), "`adaptive` and the denoiser": two("adaptive", study.denoise)}
-    table(
-        f"The recogniser's surprisal on those scenes, which is {before[0].sum() / before[1].sum():.2f} nats a word "
-        "with the front microphone alone. Lower is better.",
-        ["condition", "change in surprisal"],
-        (
-            [label, surprisal_change(before, surprisals(scenes, (one.process(item.noisy) for item in scenes), cache))]
-            for label, one in strategies.items()
-        ),
     )
 
 
@@ -217,4 +205,4 @@ def cost(study: Study) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, in_noise, words, faults, from_behind, hiss_and_wind, cost)
+    main(__doc__, in_noise_with_words, faults, from_behind, hiss_and_wind, cost)

@@ -13,7 +13,6 @@ import h5py
 import pytest
 import typer
 from helpers import cli
-from untrained import untrained_denoiser
 
 import tonotope as tt
 from tonotope.cli import make_app
@@ -36,7 +35,7 @@ CHAIN_FLAGS = {
     "--denoise": ("", ""),
     "--denoiser": ("wiener", ""),
     "--denoise-limit-db": ("2", "--denoise"),
-    "--denoise-lookahead-ms": ("8", "--denoiser ahead.safetensors"),
+    "--denoise-lookahead-ms": ("8", "--denoise"),
     "--plugin": ("halve.py:Halve", ""),
     "--map-left": ("four.toml", BOTH),
     "--map-right": ("four.toml", BOTH),
@@ -162,7 +161,6 @@ def folder(tmp_path_factory, speech, noisy, write_sofa):
         tt.write_mat("a.mat", pattern)
         Path("a.tnt").write_bytes(tt.load_codec("relay-8").encode(pattern))
         tt.Chain(map=tt.Map(level="none", maxima=3)).save("chain.json")
-        untrained_denoiser().save("ahead.safetensors")
         Path("halve.py").write_text(HALVE)
         Path("fitting.toml").write_text("threshold_levels = 20\ncomfort_levels = 150")
         Path("four.toml").write_text("maxima = 4")

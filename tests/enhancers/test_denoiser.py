@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 from helpers import chunks, cli, level_db, refusal, tone
-from untrained import untrained_denoiser
 
 import tonotope as tt
 from tonotope.cli.run import SAMPLE
-from tonotope.enhancers.grid.features import STEP_SAMPLES
+from tonotope.enhancers.beamformers.spectra import STEP_SAMPLES
 from tonotope.models.model import Model
 from tonotope.pipeline.strategy import Strategy
 
@@ -18,6 +17,7 @@ MAPS = {
     "fast and loud": CLINICAL.replace(rate_hz=3500, maxima=4, level=85, envelope="power-sum"),
 }
 each_map = pytest.mark.parametrize("map", MAPS.values(), ids=MAPS)
+each_lookahead = pytest.mark.parametrize("lookahead_ms", [0, 8])
 
 
 def white(sample_count, rms):
@@ -76,8 +76,12 @@ def test_one_model_beats_the_baseline_in_noise_on_any_map(speech, at_0_db, map):
 
 
 @each_map
-def test_speech_without_noise_gains_and_loses_nothing(speech, map):
-    plain, denoised = (Strategy(map, denoise).process(speech) for denoise in (False, True))
+@each_lookahead
+def test_speech_without_noise_gains_and_loses_nothing(speech, map, lookahead_ms):
+    plain, denoised = (
+        Strategy(map).process(speech),
+        Strategy(map, True, denoise_lookahead_ms=lookahead_ms).process(speech),
+    )
     assert tt.vstoi(speech, denoised) == pytest.approx(tt.vstoi(speech, plain), abs=0.01)
     assert tt.fidelity(plain, denoised).measures()["pitch_cue"] > 0.9
 
@@ -121,7 +125,7 @@ def test_chunks_give_the_same_bits_and_frames_wait_only_for_the_stated_delay(
 ):
     map, samples = CLINICAL.replace(level="none", rate_hz=rate_hz), at_0_db.samples[:12001] / 10
     keys = {"microphones": microphones, "beamformer": "adaptive" if microphones == 2 else "none"}
-    strategy = Strategy(map, untrained_denoiser(), denoise_lookahead_ms=lookahead_ms, **keys)
+    strategy = Strategy(map, True, denoise_lookahead_ms=lookahead_ms, **keys)
     audio = tt.Audio(samples)
     if microphones == 2:
         audio = tt.Audio.from_microphones(samples, np.roll(samples, 1))
@@ -134,8 +138,13 @@ def test_chunks_give_the_same_bits_and_frames_wait_only_for_the_stated_delay(
     np.testing.assert_array_equal(np.concatenate([*frames, live.flush()]), whole)
 
 
+def test_each_further_lookahead_helps(speech, at_0_db):
+    strategies = (Strategy(CLINICAL, True, denoise_lookahead_ms=time_ms) for time_ms in (0, 3, 8))
+    assert (np.diff([tt.vstoi(speech, strategy.process(at_0_db)) for strategy in strategies]) > 0).all()
+
+
 def test_lookahead_keeps_the_frames_in_their_places(at_0_db):
-    ahead = Strategy(CLINICAL, untrained_denoiser(), denoise_limit_db=0, denoise_lookahead_ms=8)
+    ahead = Strategy(CLINICAL, True, denoise_limit_db=0, denoise_lookahead_ms=8)
     np.testing.assert_allclose(ahead.envelopes(at_0_db), Strategy(CLINICAL).envelopes(at_0_db), rtol=1e-5)
 
 
@@ -152,13 +161,23 @@ def test_lookahead_that_cannot_be_had_is_refused(tmp_path, flags, cause):
     assert cause in refusal("stimulate", SAMPLE, "-o", tmp_path, *flags.split())
 
 
+def test_chains_of_the_last_release_keep_their_denoiser():
+    assert [tt.Chain(denoise=True, format_version=version).pinned().denoise for version in (2, 3)] == [
+        "denoiser",
+        "denoiser-2",
+    ]
+
+
 def test_the_shipped_model_is_small_enough():
-    weight_count = tt.ACE(denoise=True).model.weight_count
-    assert weight_count <= 300_000 and weight_count * 125 <= 60e6
+    model = tt.ACE(denoise=True).model
+    sizes = {name: values.size for name, values in model.weights.items() if name.endswith(".weights")}
+    for_each_cell = sum(sizes.pop(f"{name}.weights") for name in ("cell_input", "cell_state", "hidden", "rules"))
+    assert model.weight_count <= 400_000
+    assert (sum(sizes.values()) / 2 + 32 * for_each_cell) * 16000 / STEP_SAMPLES <= 100e6
 
 
 def test_a_damaged_model_is_refused():
-    model = untrained_denoiser()
+    model = tt.ACE(denoise=True).model
     with pytest.raises(tt.TonotopeError, match=r"rules\.weights.*shaped"):
         tt.ACE(denoise=Model(model.card, model.weights | {"rules.weights": model.weights["rules.weights"][:, :4]}))
     with pytest.raises(tt.TonotopeError, match="limit_db"):

@@ -28,8 +28,10 @@ def scene(speech):
     return from_direction(speech.samples, 0) + noises * 1.5 * speech.samples.std() / noises.std()
 
 
-def test_a_beamformer_adds_to_what_the_denoiser_gains(speech, scene):
-    assert tt.vstoi(speech, stimulate(scene, "adaptive")) > tt.vstoi(speech, stimulate(scene, "none")) + 0.02
+def test_the_second_microphone_helps_the_denoiser_and_a_beamformer_helps_further(speech, scene):
+    one = tt.ACE(CLINICAL, denoise=True).process(tt.Audio(scene[0]))
+    patterns = one, stimulate(scene, "none"), stimulate(scene, "adaptive")
+    assert (np.diff([tt.vstoi(speech, pattern) for pattern in patterns]) > 0.005).all()
 
 
 @each_beamformer

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from helpers import chunks, tone
-from untrained import untrained_denoiser
 
 import tonotope as tt
 from tonotope.enhancers.two_ears.denoiser import TwoEarDenoising
@@ -118,7 +117,7 @@ def test_what_does_not_fit_is_refused():
 def test_it_looks_ahead_with_two_microphones_at_each_ear_on_maps_of_different_rates(scene):
     left, right = (CLINICAL.replace(level="none", rate_hz=rate_hz) for rate_hz in (350, 2000))
     keys = {"microphones": 2, "beamformer": "adaptive", "denoise_lookahead_ms": 8, "codec": "dpcm-3"}
-    chain = tt.Chain(map_left=left, map_right=right, linked="denoiser", denoise=untrained_denoiser(), **keys)
+    chain = tt.Chain(map_left=left, map_right=right, linked="denoiser", **keys)
     samples = np.stack([np.roll(ear[:8000], late) for ear in scene[1] for late in (0, 1)])
     whole, live = chain.process(tt.Audio.of_ears(samples, 2)).samples, tt.LiveChain(chain, ears=2)
     pieces = [live.push(samples[:, start : start + 40]) for start in range(0, 8000, 40)]

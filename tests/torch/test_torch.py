@@ -271,3 +271,21 @@ def test_excerpts_avoid_long_pauses_and_take_the_snrs_asked_for(speech, tmp_path
     clips = Scenes.collate(list(Scenes(tmp_path, scene_list=tmp_path / "list.csv", seconds=1, snrs_db=[0, 20])))
     ratios = clips.clean.norm(dim=1) / (clips.noisy - clips.clean).norm(dim=1)
     assert sorted(ratios.tolist()) == pytest.approx([1, 1, 1, 10, 10, 10], rel=0.01)
+
+
+def test_clips_with_two_microphones_suit_the_beamformer_and_the_denoiser():
+    map = tt.load_map("clinical")
+    scenes = Scenes(map=map, count=2, seconds=None, snrs_db=[0], microphones=2)
+    batch = Scenes.collate([scenes[0], scenes[1]])
+    assert batch.noisy.shape == (2, 2, batch.lengths.max()) and batch.lengths[0] != batch.lengths[1]
+    shorter = scenes[int(batch.lengths.argmin())]
+    torch.testing.assert_close(batch.noisy[batch.lengths.argmin(), :, : shorter.lengths], shorter.noisy)
+    clean, recording = tt.Audio(shorter.clean.numpy()), tt.Audio.from_microphones(*shorter.noisy.numpy())
+    plain = tt.Chain(map=map.replace(level="none"), microphones=2)
+    before, after = (
+        tt.vstoi(clean, chain.transmit(recording).sent)
+        for chain in (plain, plain.replace(beamformer="adaptive", denoise=True))
+    )
+    assert after > before + 0.05
+    with pytest.raises(tt.TonotopeError, match="1 or 2"):
+        Scenes(microphones=4)

@@ -49,7 +49,8 @@ def test_the_kernels_equal_their_jax_twin_at_each_lookahead(noisy):
     contrasts = Contrasts(plain.map).push(envelopes)[4:].reshape(-1, 4, 3, 22).transpose(2, 3, 1, 0)
     features = fine[:-1] / FEATURE_UNIT, quick[1:-1].reshape(-1, 2, *quick.shape[1:]) / FEATURE_UNIT
     inputs = Inputs(*(part[None] for part in (*features, powers[:-1], contrasts, cell_overlaps(plain.map))))
-    twin = network.band_gains(network.forwards(parameters, inputs, network.initial_states(parameters, 1))[0], inputs)
+    rules, *_ = network.forwards(parameters, inputs, network.initial_states(parameters, 1), network.RecordedCells)
+    twin = network.band_gains(rules, inputs)
     for lookahead_ms, gains in zip((0, 4, 8), twin, strict=True):
         stage = Denoising(plain.map, Model(card, parameters), None, lookahead_ms).open_ear(0)
         found = (stage.flush(block._replace(envelopes=envelopes)).envelopes / envelopes)[4:]
@@ -93,7 +94,7 @@ def test_on_a_sound_without_noise_the_loss_pays_for_no_change(recordings):
     batch = recordings.several(3, np.random.default_rng(0))[1]._replace(quietness=np.ones(9))
     wanted, loss = (
         batch.wanted.astype(np.float32),
-        jax.jit(lambda x: envelope_loss(DenoiserSettings(), x, batch, False)),
+        jax.jit(lambda x: envelope_loss(DenoiserSettings(), x, batch, False, True)),
     )
     flutter, tilt = 1 + 0.5 * np.sin(np.arange(4) * np.pi / 2)[:, None], np.linspace(1, 0.5, 22)[:, None, None]
     assert all(loss(trick) > loss(wanted) for trick in (wanted * flutter, wanted * tilt, wanted**1.2, 1.5 * wanted))

@@ -7,8 +7,8 @@ import numpy as np
 
 from tonotope.audio import SAMPLE_RATE_HZ, Floats
 from tonotope.enhancers import wiener
-from tonotope.enhancers.grid.denoiser import GridDenoiser, is_grid_denoiser
 from tonotope.enhancers.subband.denoiser import SubbandDenoiser, is_subband_denoiser
+from tonotope.enhancers.superseded.grid.denoiser import GridDenoiser, is_grid_denoiser
 from tonotope.enhancers.superseded.per_map.denoiser import Denoiser
 from tonotope.errors import ModelError
 from tonotope.maps import Map, check_same_analysis
@@ -35,7 +35,7 @@ class Denoising(EarStage):
         self.uses_directions = can_look_ahead = bool(self.model and is_subband_denoiser(self.model))
         if lookahead_ms and not can_look_ahead:
             name = self.model.card.name if self.model else wiener.NAME
-            raise ModelError(f"{name!r:.40} cannot look ahead; only a model from `tonotope train denoiser` can")
+            raise ModelError(f"{name!r:.40} cannot look ahead; the default denoiser can")
         self._start, own_limit_db = _load(self.model, map, self.delay_samples)
         self.limit_db = own_limit_db if limit_db is None else limit_db
 

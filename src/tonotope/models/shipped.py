@@ -41,7 +41,7 @@ DEFAULTS_BY_VERSION = {
             "densest": "fixed-24", "densest, short blocks": "fixed-24",
             "other": "dpcm-3",
         },
-        {"ace": "denoiser", "cis": "denoiser"},
+        {"ace": "denoiser-2", "cis": "denoiser-2"},
         "cisf-2",
     ),
 }  # fmt: skip

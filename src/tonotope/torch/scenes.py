@@ -34,8 +34,8 @@ _LEAST_ENERGY = 0.1
 class Clips(NamedTuple):
     """One clip at 16 kHz. In a batch, each field has the clips along an added first axis."""
 
-    noisy: Tensor  # (samples,), at the map's level
-    clean: Tensor  # (samples,), at the mixture's gain
+    noisy: Tensor  # (samples,), at the map's level, or (2, samples) for a front and a rear microphone
+    clean: Tensor  # (samples,), at the front microphone and the mixture's gain
     target: Tensor  # (frames, bands): the clean speech's magnitudes
     lengths: Tensor  # samples before the padding
 
@@ -46,7 +46,8 @@ class Scenes(torch.utils.data.Dataset):  # type: ignore[misc]
     `count` scenes are drawn from one `split` of the corpus in the folder `data`, as `tonotope scenes` draws them.
     Without a corpus they come from the small built-in one, and `is_synthetic` is true.
     `speech`, `noise` and `rooms` each replace one of the corpus's folders, `scene_list` names a list of scenes to use
-    in place of drawn ones, and `snrs_db` replaces the scenes' signal-to-noise ratios.
+    in place of drawn ones, and `snrs_db` replaces the scenes' signal-to-noise ratios. With two
+    `microphones`, the talker is in front, and the mixture has a row for the front one and one for the rear.
 
     A clip is a random excerpt of `seconds`, padded if the speech is shorter. With `seconds=None` it is the whole
     utterance, and a loader needs `collate`. A clip depends only on `seed`, the epoch and its index, so any number of
@@ -67,7 +68,10 @@ class Scenes(torch.utils.data.Dataset):  # type: ignore[misc]
         speech: PathLike | None = None,
         noise: Sequence[PathLike] | PathLike = (),
         rooms: Sequence[PathLike] | PathLike = (),
+        microphones: int = 1,
     ) -> None:
+        if microphones not in (1, 2):
+            raise CorpusError(f"microphones = {microphones!r:.40}: it must be 1 or 2")
         if split not in _SPLITS:
             raise CorpusError(f"split = {split!r:.40}: it must be one of {', '.join(_SPLITS)}")
         if seconds is not None and not 0.01 <= seconds <= _LONGEST_S:
@@ -75,14 +79,14 @@ class Scenes(torch.utils.data.Dataset):  # type: ignore[misc]
         # In shared memory, so that a change reaches the loader's workers even if they persist between epochs
         self._seed_and_epoch = torch.zeros(2, dtype=torch.int64).share_memory_()
         self.seed = seed
-        self.map = given_map(map)
+        self.map, self._microphones = given_map(map), int(microphones)
         self._sample_count = None if seconds is None else round(seconds * SAMPLE_RATE_HZ)
         if snrs_db is not None and (not len(snrs_db) or not np.abs(snrs_db).max() <= 200):
             raise CorpusError(f"snrs_db = {snrs_db!s:.80}: give one or more, from -200 to 200")
         self._snrs_db, self._draw, self._listed = snrs_db, None, []
         if scene_list is None:
             corpus = open_corpus(_path(data), _path(speech), _paths(noise), _paths(rooms))
-            self._draw = functools.partial(draw_scenes, corpus, split, count)
+            self._draw = functools.partial(draw_scenes, corpus, split, count, microphones=self._microphones)
             root, self.is_synthetic = corpus.root, corpus.is_synthetic
         else:
             root = builtin.root_of_list(listed := read_scenes(scene_list), _path(data))
@@ -140,13 +144,13 @@ class Scenes(torch.utils.data.Dataset):  # type: ignore[misc]
         scene, rng = self.scenes[index], np.random.default_rng([self._epoch_seed, int(index) % len(self)])
         speech = read_audio(self._root / scene.speech).samples
         size = self._sample_count or len(speech)
-        mixture = render(scene, self._root, _excerpt(speech, size, rng))
-        noisy, level_db = levelled(mixture.noisy.samples, self.map)
+        mixture = render(scene, self._root, _excerpt(speech, size, rng), microphones=self._microphones)
+        noisy, level_db = levelled(mixture.noisy.samples, self.map, self._microphones)
         noisy, clean = (samples * np.float32(10 ** (level_db / 20)) for samples in (noisy, mixture.clean.samples))
         target = self._strategy.process(Audio(clean)).magnitudes
         frames_missing = -(-size // self.map.hop_samples) - len(target)
         return Clips(
-            torch.from_numpy(np.pad(noisy, (0, size - len(noisy)))),
+            torch.from_numpy(np.pad(noisy, [(0, 0)] * (noisy.ndim - 1) + [(0, size - len(clean))])),
             torch.from_numpy(np.pad(clean, (0, size - len(clean)))),
             torch.from_numpy(np.pad(target, ((0, frames_missing), (0, 0)), constant_values=OFF)),
             torch.tensor(len(clean)),
@@ -157,7 +161,7 @@ class Scenes(torch.utils.data.Dataset):  # type: ignore[misc]
         """`clips` as one batch, padded to the longest. Give it to a loader as `collate_fn`."""
         noisy, clean, target, lengths = map(list, zip(*clips, strict=True))
         return Clips(
-            pad_sequence(noisy, batch_first=True),
+            pad_sequence([rows.movedim(-1, 0) for rows in noisy], batch_first=True).movedim(1, -1),
             pad_sequence(clean, batch_first=True),
             pad_sequence(target, batch_first=True, padding_value=OFF),
             torch.stack(lengths),

@@ -52,19 +52,19 @@ def follow_cells(
     for step in range(len(quick)):
         long_steps, is_stale = divmod(steps_into_long_step + step + 1, 2)
         if not is_stale:
-            take_slow_inputs(slow[long_steps - 1], room.inputs_and_states)
-        step_cells(quick[step], is_stale, layers, room, rules[step])
+            _take_slow_inputs(slow[long_steps - 1], room.inputs_and_states)
+        _step_cells(quick[step], is_stale, layers, room, rules[step])
 
 
 @inlined
-def take_slow_inputs(slow: Floats, inputs: Floats) -> None:
+def _take_slow_inputs(slow: Floats, inputs: Floats) -> None:
     for cell in range(CELL_COUNT):
         for part in range(SLOW_INPUTS):
             inputs[cell, part] = slow[part, cell]
 
 
 @subroutine
-def step_cells(quick: Floats, is_stale: int, layers: CellLayers, room: CellRoom, rules: Floats) -> None:
+def _step_cells(quick: Floats, is_stale: int, layers: CellLayers, room: CellRoom, rules: Floats) -> None:
     states, both, hidden = room.states, room.inputs_and_states, room.hidden
     _take_quick_inputs(quick, is_stale, both)
     dense(both, layers.input, room.from_inputs, CELL_COUNT)

@@ -15,9 +15,8 @@ from tonotope.enhancers.subband.cell_network import (
     HIDDEN_SIZE,
     CellLayers,
     CellRoom,
+    follow_cells,
     new_room,
-    step_cells,
-    take_slow_inputs,
 )
 from tonotope.numerics.compiling import in_place
 from tonotope.numerics.layer_slopes import (
@@ -32,7 +31,7 @@ from tonotope.numerics.layers import dense, pack_dense
 from tonotope.numerics.rows import ROW_STEP, padded_zeros
 from tonotope.training.networks import Parameters
 
-_LAYER_NAMES = ("cell_input", "cell_state", "hidden", "rules")
+CELL_LAYERS = ("cell_input", "cell_state", "hidden", "rules")
 
 
 class _Tape(NamedTuple):
@@ -70,7 +69,7 @@ class RecordedCells:
 
         `slow` is (batch, long steps, inputs, cells), and `quick` has two steps for each long one.
         """
-        layers = CellLayers(*(pack_dense(*(parameters[f"{n}.{p}"] for p in ("weights", "bias"))) for n in _LAYER_NAMES))
+        layers = CellLayers(*(pack_dense(*(parameters[f"{n}.{p}"] for p in ("weights", "bias"))) for n in CELL_LAYERS))
         rules = np.empty((*quick.shape[:2], len(parameters["rules.bias"]), CELL_COUNT), np.float32)
         room = new_room(self._size)
         for row, tape in enumerate(self._tapes):
@@ -81,7 +80,7 @@ class RecordedCells:
 
     def backwards(self, parameters: Parameters, slopes: Floats) -> tuple[Parameters, Floats]:
         """From the `slopes` of the last rules, the layers' gradients and those of the context among the slow inputs."""
-        weights, size = [np.asarray(parameters[f"{name}.weights"]) for name in _LAYER_NAMES], self._size
+        weights, size = [np.asarray(parameters[f"{name}.weights"]) for name in CELL_LAYERS], self._size
         to_context = np.hstack([weights[0], weights[2][:CELL_INPUTS]])[:CONTEXT_SIZE]
         to_context = np.pad(to_context, [(0, 0), (size, 0)])
         matrices = (to_context, np.roll(weights[1], size, 1), weights[2][CELL_INPUTS:], weights[3])
@@ -96,8 +95,8 @@ class RecordedCells:
         of_weights = [totals.input, np.roll(totals.state, -size, 1), totals.hidden, totals.rules[:, : slopes.shape[2]]]
         biases = [of_biases[size : 4 * size], np.roll(of_biases[: 3 * size], -size), of_biases[4 * size :]]
         biases.append(slopes.sum((0, 1)).sum(1))
-        gradients = {f"{name}.weights": values for name, values in zip(_LAYER_NAMES, of_weights, strict=True)}
-        gradients |= {f"{name}.bias": values for name, values in zip(_LAYER_NAMES, biases, strict=True)}
+        gradients = {f"{name}.weights": values for name, values in zip(CELL_LAYERS, of_weights, strict=True)}
+        gradients |= {f"{name}.bias": values for name, values in zip(CELL_LAYERS, biases, strict=True)}
         return gradients, of_context
 
 
@@ -105,9 +104,7 @@ class RecordedCells:
 def _record(slow: Floats, quick: Floats, layers: CellLayers, room: CellRoom, tape: _Tape, rules: Floats) -> None:
     size = room.states.shape[1]
     for step in range(len(quick)):
-        if step % 2 == 0:
-            take_slow_inputs(slow[step // 2], room.inputs_and_states)
-        step_cells(quick[step], step % 2, layers, room, rules[step])
+        follow_cells(slow[step // 2 :], quick[step : step + 1], 1 - step % 2, layers, room, rules[step : step + 1])
         copy_columns(room.inputs_and_states, 0, tape.inputs_and_states[step + 1], 0, room.inputs_and_states.shape[1])
         copy_columns(room.from_inputs, 0, tape.gates[step], 0, 2 * size)
         copy_columns(room.from_states, 2 * size, tape.gates[step], 2 * size, size)

@@ -18,6 +18,8 @@ from tonotope.training.run import Scores, TrainingRun
 
 # Otherwise the network goes on from its state in the recording before, and so learns to run for any time.
 _FRESH_START_SHARE = 0.5
+# Of the steps, before `quiet_speech_weight` counts
+_EARLY_SHARE = 0.55
 # From (look-aheads, batch, bands, frames of a step, steps) gains, and what they aim at
 Loss = Callable[..., Array]
 # From parameters, inputs, states and the loss's other arguments, to the loss, its gradients and the new states
@@ -48,9 +50,9 @@ def fit(
         orthogonalised_optimiser(settings.learning_rate, steps=10**9), optax.add_decayed_weights(-settings.weight_decay)
     )
 
-    def loss(gains: Array, aim: Aim, is_warm_up: bool) -> Array:
+    def loss(gains: Array, aim: Aim, is_warm_up: bool, is_late: bool) -> Array:
         cleaned = gains * aim.envelopes.astype(np.float32)
-        return jax.vmap(lambda one: envelope_loss(settings, one, aim, is_warm_up))(cleaned).mean()
+        return jax.vmap(lambda one: envelope_loss(settings, one, aim, is_warm_up, is_late))(cleaned).mean()
 
     @jax.jit
     def descend(learner: _Learner, gradients: Parameters, states: Any, pace: float) -> _Learner:
@@ -63,7 +65,8 @@ def fit(
         is_fresh = starts & (rng.random(len(starts)) < _FRESH_START_SHARE)
         states = jax.tree.map(lambda states: states * ~is_fresh[:, None], learner.network_states)
         is_warm_up = step < min(settings.warm_up_steps, settings.steps // 2)
-        value, gradients, states = gradients_of(learner.parameters, inputs, states, aim, is_warm_up)
+        is_late = step >= _EARLY_SHARE * settings.steps
+        value, gradients, states = gradients_of(learner.parameters, inputs, states, aim, is_warm_up, is_late)
         # The rate holds for half of the steps, and then falls to 0.
         return descend(learner, gradients, states, min(1.0, 2 - 2 * step / settings.steps)), value
 

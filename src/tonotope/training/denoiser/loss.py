@@ -22,7 +22,9 @@ _FAINT = 0.03
 _BORDER_DB = 7
 
 
-def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm_up: ArrayLike) -> Array:
+def envelope_loss(
+    settings: DescentSettings, cleaned: Array, batch: Aim, is_warm_up: ArrayLike, is_late: ArrayLike
+) -> Array:
     wanted, powers = jnp.asarray(batch.wanted, float), jnp.square(cleaned).mean(2)
     errors = _loudness(cleaned) - _loudness(wanted)
     shortfall_cost = jnp.where(batch.is_speech, settings.shortfall_cost, settings.kept_shortfall_cost)[
@@ -31,6 +33,8 @@ def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm
     costs = jnp.square(errors) * jnp.where(errors < 0, shortfall_cost, 1)
     level_error = costs.sum(1).mean((1, 2)) / batch.band_count
     strictness = jnp.maximum(batch.quietness, 0.4 * (1 - batch.is_speech))
+    level_weight = settings.noisy_weight + settings.quiet_weight * strictness
+    level_weight += jnp.where(is_late, settings.quiet_speech_weight, 0) * batch.is_speech * batch.quietness
 
     counted = jnp.asarray(batch.is_sounding[:, None])
     heard = _third_octaves(powers * jnp.where(is_warm_up, 1, _selected_shares(powers, batch)), batch)
@@ -38,7 +42,7 @@ def envelope_loss(settings: DescentSettings, cleaned: Array, batch: Aim, is_warm
     weights = _segments(counted).mean((2, 3)) * (batch.is_speech * (1 - batch.quietness))[:, None]
     plain, extended = _correlations(heard, reference, counted, jnp.where(is_warm_up, 1e-5, 3e-4))
     mismatch = (weights * (1 - plain + settings.extended_share * (1 - extended))).mean(1)
-    return jnp.mean(mismatch + (settings.noisy_weight + settings.quiet_weight * strictness) * level_error)
+    return jnp.mean(mismatch + level_weight * level_error)
 
 
 def _loudness(envelopes: Array) -> Array:

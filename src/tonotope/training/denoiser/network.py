@@ -15,7 +15,7 @@ from tonotope.enhancers.recurrent import RECURRENT_LAYERS
 from tonotope.enhancers.rules import ODDS_FLOOR, RULE_SIZE, SLOPE_SCALE
 from tonotope.enhancers.subband.cell_network import CELL_INPUTS, CONTEXT_SIZE, HIDDEN_SIZE
 from tonotope.enhancers.subband.denoiser import FEATURE_COUNT, LOOKAHEADS_SAMPLES
-from tonotope.training.denoiser.cell_gradients import RecordedCells
+from tonotope.training.denoiser.cell_gradients import CELL_LAYERS, RecordedCells
 from tonotope.training.denoiser.descent import Gradients, Loss
 from tonotope.training.denoiser.layers import product, recurrent_layer
 from tonotope.training.denoiser.recordings import FEATURE_UNIT, Inputs
@@ -23,7 +23,6 @@ from tonotope.training.networks import Parameters, new_layer, sigmoid
 
 # Those of the whole spectrum's GRUs and of the cells' GRU, each (layers or cells, batch, size)
 States = tuple[Array, Array]
-_recorded_cells = functools.lru_cache(maxsize=1)(RecordedCells)
 
 
 def initial_parameters(size: int, cell_size: int, rng: np.random.Generator) -> Parameters:
@@ -44,9 +43,10 @@ def initial_states(parameters: Parameters, batch_size: int) -> States:
 def differentiated(loss: Loss) -> Gradients:
     """JAX runs the layers before and after the cells' network. Calling back to that from compiled JAX can deadlock."""
     of_rules = jax.jit(jax.value_and_grad(lambda rules, inputs, *aims: loss(band_gains(rules, inputs), *aims)))
+    recorded_cells = functools.cache(RecordedCells)
 
     def gradients(parameters: Parameters, inputs: Inputs, states: States, *aims: Any) -> tuple[Array, Any, States]:
-        rules, last_states, backwards = forwards(parameters, inputs, states)
+        rules, last_states, backwards = forwards(parameters, inputs, states, recorded_cells)
         value, slopes = of_rules(rules, inputs, *aims)
         return value, backwards(np.asarray(slopes)), last_states
 
@@ -54,15 +54,16 @@ def differentiated(loss: Loss) -> Gradients:
 
 
 def forwards(
-    parameters: Parameters, inputs: Inputs, states: States
+    parameters: Parameters, inputs: Inputs, states: States, recorded_cells: Callable[[int, int, int], RecordedCells]
 ) -> tuple[Floats, States, Callable[[Floats], Parameters]]:
     """The cells' rules, the states after them, and a function from the rules' slopes to the gradients.
 
-    That function holds only until the next call.
+    That function holds only until the recorded cells run again.
     """
-    trace_back, whole_states, *cell_inputs = _whole_spectrum(parameters, inputs, states[0])
+    of_spectrum = {name: values for name, values in parameters.items() if name.partition(".")[0] not in CELL_LAYERS}
+    trace_back, whole_states, *cell_inputs = _whole_spectrum(of_spectrum, inputs, states[0])
     slow, quick, cell_states = (np.array(values) for values in (*cell_inputs, states[1]))
-    cells = _recorded_cells(*quick.shape[:2], cell_states.shape[-1])
+    cells = recorded_cells(*quick.shape[:2], cell_states.shape[-1])
     rules = cells.forwards(parameters, slow, quick, cell_states)
 
     def backwards(slopes: Floats) -> Parameters:

@@ -1,31 +1,43 @@
 """What the denoisers' training can be told. Importing this needs no JAX."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from tonotope.plumbing.settings import Settings
 
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Weight = Annotated[float, Field(ge=0)]
+Factor = Annotated[float, Field(ge=1)]
+
 
 class DescentSettings(Settings):
+    """Each denoiser has its own defaults for the fields that have none here."""
+
     # Mixtures are drawn afresh as training goes. This many are in memory, and on average each is heard `uses` times.
     mixtures: int = Field(3000, ge=1, le=100_000)
-    uses: int = Field(4, ge=1)
+    uses: Positive
     # The processes that draw them. The result does not depend on it, so a run may resume with another number.
     workers: int = Field(1, ge=1, exclude=True)
     batch_size: int = Field(16, ge=1, le=1024)
-    steps: int = Field(30_000, ge=0)
+    steps: Count
     # The first of those, which leave selection out of the loss
-    warm_up_steps: int = Field(1500, ge=0)
-    learning_rate: float = Field(0.001, gt=0, le=1)
+    warm_up_steps: Count
+    learning_rate: Rate
     # The share of itself that each weight loses in a step
-    weight_decay: float = Field(1e-4, ge=0, lt=1)
+    weight_decay: Share
     # The weights of the loss's terms, beside that of the correlation over time
     extended_share: float = Field(0.4, ge=0)
-    # With ten times the weight in quiet, a network takes unfamiliar noise for a sound to keep, and gains less.
-    noisy_weight: float = Field(0.04, ge=0)
-    quiet_weight: float = Field(0.2, ge=0)
+    noisy_weight: Weight
+    quiet_weight: Weight
+    # Added for speech with little noise, once the network has learnt to remove noise
+    quiet_speech_weight: Weight
     # How many times as much it costs to fall short of the wanted sound's level as to exceed it, for speech and the rest
-    shortfall_cost: float = Field(1.5, ge=1)
-    kept_shortfall_cost: float = Field(3, ge=1)
+    shortfall_cost: Factor
+    kept_shortfall_cost: Factor
 
 
 class DenoiserSettings(DescentSettings):
@@ -36,18 +48,30 @@ class DenoiserSettings(DescentSettings):
     start_from: str | None = None
     # The model's default for `denoise_limit_db`. Training does not depend on it.
     limit_db: float = Field(24, ge=0)
+    steps: Count = 30_000
+    warm_up_steps: Count = 1500
+    uses: Positive = 4
+    learning_rate: Rate = 0.001
+    weight_decay: Share = 1e-4
+    noisy_weight: Weight = 0.04
+    # With ten times this, a network takes unfamiliar noise for a sound to keep, and gains less.
+    quiet_weight: Weight = 0.2
+    quiet_speech_weight: Weight = 10
+    shortfall_cost: Factor = 1.5
+    kept_shortfall_cost: Factor = 3
 
 
 class TwoEarSettings(DescentSettings):
     size: int = Field(32, ge=16, le=128, multiple_of=16)
     # The shipped model or model file whose gains it learns to correct
-    denoiser: str = "denoiser"
-    steps: int = Field(12000, ge=0)
-    warm_up_steps: int = Field(0, ge=0)
-    uses: int = Field(5, ge=1)
-    learning_rate: float = Field(0.002, gt=0, le=1)
-    weight_decay: float = Field(1.5e-4, ge=0, lt=1)
-    noisy_weight: float = Field(0.1, ge=0)
-    quiet_weight: float = Field(2, ge=0)
-    shortfall_cost: float = Field(2, ge=1)
-    kept_shortfall_cost: float = Field(6, ge=1)
+    denoiser: str = "denoiser-2"
+    steps: Count = 12000
+    warm_up_steps: Count = 0
+    uses: Positive = 5
+    learning_rate: Rate = 0.002
+    weight_decay: Share = 1.5e-4
+    noisy_weight: Weight = 0.1
+    quiet_weight: Weight = 2
+    quiet_speech_weight: Weight = 0
+    shortfall_cost: Factor = 2
+    kept_shortfall_cost: Factor = 6

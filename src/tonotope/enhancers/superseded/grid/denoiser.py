@@ -7,9 +7,9 @@ import numpy as np
 
 from tonotope.audio import Floats
 from tonotope.enhancers.cells import CELL_COUNT
-from tonotope.enhancers.grid.features import FEATURE_COUNT, STEP_SAMPLES, GridFeatures
 from tonotope.enhancers.recurrent import RecurrentLayers
 from tonotope.enhancers.rules import RULE_SIZE, RunningRules, own_limit_db
+from tonotope.enhancers.superseded.grid.features import FEATURE_COUNT, STEP_SAMPLES, GridFeatures
 from tonotope.maps import Map
 from tonotope.models.model import Model
 from tonotope.numerics.layers import dense_rows, pack_dense

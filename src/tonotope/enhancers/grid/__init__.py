@@ -1,1 +1,0 @@
-"""The shipped denoiser for any map, which hears one microphone and does not look ahead."""
