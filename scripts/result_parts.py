@@ -11,7 +11,6 @@ from pathlib import Path
 
 import listener_results
 import numpy as np
-from benchmark_speed import FELL_SHORT_STATUS
 from robustness import link_figures
 from scipy import stats
 
@@ -215,12 +214,20 @@ def babble(job: Job) -> dict:
     return {entry["condition"]: [e for e in entries if e["condition"] == entry["condition"]] for entry in entries}
 
 
-def _script(name: str, *arguments: object) -> dict:
+def _script(name: str, *arguments: object, also_accepted: Iterable[int] = ()) -> dict:
     command = [sys.executable, ROOT / "scripts" / name, *map(str, arguments)]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if result.returncode not in (0, FELL_SHORT_STATUS):
+    if result.returncode not in (0, *also_accepted):
         sys.exit(f"{name} failed:\n{result.stdout}")
     return {"markdown": result.stdout.strip()}
+
+
+def speed(_: Job) -> dict:
+    """The page shows a figure that falls short, too."""
+    # Imported here, because only this part needs the peers that the script loads.
+    from benchmark_speed import FELL_SHORT_STATUS
+
+    return _script("benchmark_speed.py", also_accepted=[FELL_SHORT_STATUS])
 
 
 @functools.cache
@@ -259,7 +266,7 @@ PARTS: dict[str, Callable[[Job], dict]] = {
         listener_results.Measures(job.corpus, list(listener_results.LANGUAGES), None)
     ),
     "nerve": lambda _: _script("benchmark_nerve.py"),
-    "speed": lambda _: _script("benchmark_speed.py"),
+    "speed": speed,
     "startup": lambda _: _script("benchmark_startup.py"),
     "jobs": lambda job: _script("benchmark_jobs.py", job.corpus / "speech" / "dev"),
     "long": lambda _: _script("benchmark_long.py"),

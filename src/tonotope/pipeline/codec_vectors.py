@@ -35,9 +35,10 @@ _LINKS = (
     ("clinical", 500, "fixed-8", 2),
     ("cis", 250, "fixed-24", 1),
 )
-_SPEECH_S, _GAPS_S = 1.2, {0: 0.01, 0.45: 0.035, 0.7: 0.06, 1.395: 0.025}
-# No packet is lost for over a second after the last gap, so that making up for it runs its whole course.
-_CHORD_S, _FAINT_S = 0.2, 1.1
+_SPEECH_S, _CHORD_S, _FAINT_S = 1.2, 0.2, 1.1
+# The gaps' lengths by their starts. The last one hides the chord's end, and no packet is lost for over a second after
+# it, so that making up for it runs its whole course.
+_GAPS_S = {0: 0.01, 0.45: 0.035, 0.7: 0.06, _SPEECH_S + _CHORD_S - 0.005: 0.025}
 _LOST_SHARE, _DAMAGED_SHARE, _RANDOM_PACKETS = 0.05, 0.02, 100
 
 

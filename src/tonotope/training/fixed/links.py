@@ -85,15 +85,28 @@ class Links:
         def floats(*shape: int) -> Floats:
             return np.zeros(shape, np.float32)
 
-        tape = Tape(  # type: ignore[call-arg]
-            *(floats(2, *cells, *rows, BANDS) for rows in ([mode.features], [mode.knots], [mode.knots], [])),  # type: ignore[arg-type]
-            np.zeros(cells, np.int32), np.zeros((*cells, BANDS), np.int32),
-            _losses(block_samples, self._blocks, rng), floats(*cells),
-            *floats(4, *cells, mode.knots, BANDS), floats(*cells, mode.knots), *floats(3, *cells, BANDS),
-        )  # fmt: skip
+        tape = Tape(
+            features=floats(2, *cells, mode.features, BANDS),
+            pitch_change=floats(2, *cells, mode.knots, BANDS),
+            nearby_pitch_change=floats(2, *cells, mode.knots, BANDS),
+            last_level=floats(2, *cells, BANDS),
+            chosen_class=np.zeros(cells, np.int32),
+            shape_indices=np.zeros((*cells, BANDS), np.int32),
+            is_lost=_losses(block_samples, self._blocks, rng),
+            is_followed=floats(*cells),
+            borders=floats(*cells, mode.knots),
+            **{name: floats(*cells, mode.knots, BANDS) for name in ("target", "over_weight", "under_weight", "price")},
+            **{name: floats(*cells, BANDS) for name in ("margin", "kept_share", "power_share")},
+        )
         _encode(states, self._predictors, self._targets, self._searches, self._receivers, is_new, self._frames, tape)
-        fields = (states[name].astype(int if name in ("kinds", "slots") else "f") for name in Setup._fields[:6])
-        return Setup(*fields, block_samples.astype("f"), self._sensitivities.copy()), tape  # type: ignore[call-arg]
+        setup = Setup(
+            kinds=states["kinds"].astype(int),
+            slots=states["slots"].astype(int),
+            block_samples=block_samples.astype(np.float32),
+            sensitivities=self._sensitivities.copy(),
+            **{name: states[name].astype("f") for name in ("traits", "is_band", "base_level", "saturation_level")},
+        )
+        return setup, tape
 
     def _cue(self, link: int, rng: np.random.Generator) -> bool:
         """Take a link's next frames. Gives whether it had run out of them, and so is new."""

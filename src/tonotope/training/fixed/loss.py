@@ -5,9 +5,12 @@ from the features and the codeword that it really had.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
+from jax.typing import ArrayLike
 
+from tonotope.audio import Floats
 from tonotope.codecs.fixed.layout import EMPTY_CLASS
 from tonotope.codecs.fixed.levels import UNIT_LEVEL
 from tonotope.training.fixed.excerpts import LEVEL_SAMPLES
@@ -27,8 +30,8 @@ def fixed_loss(
     """Also gives its terms."""
     block = decode(parameters, setup, tape)
     counts = (setup.is_band[:, None] * (tape.chosen_class != EMPTY_CLASS)[..., None])[:, :, None]
-    saturation = (setup.saturation_level / UNIT_LEVEL)[:, None, None, None]
-    link_costs = _link_costs(settings, block.prediction[0], block.levels[0], counts, jnp.asarray(saturation), tape)
+    saturation = setup.saturation_level[:, None, None, None] / np.float32(UNIT_LEVEL)
+    link_costs = _link_costs(settings, block.prediction[0], block.levels[0], counts, saturation, tape)
     # By the logarithm, so that all maps and rates count alike
     coding = jnp.log(link_costs) + settings.prediction_weight * jnp.log(
         _mean(_squared_error(block.prediction[0], tape), counts) + 2 * _NEGLIGIBLE_COST
@@ -37,7 +40,7 @@ def fixed_loss(
     slack = stop_gradient(jnp.sqrt(jnp.clip(_USUAL_COST / link_costs, 0.1, 3)))
     terms = {
         "coding": jnp.mean(counts.max((2, 3)).mean(1) * coding),
-        "lossy": jnp.mean(slack[::2] * _level_errors(block.levels, counts, jnp.asarray(saturation), setup, tape)),
+        "lossy": jnp.mean(slack[::2] * _level_errors(block.levels, counts, saturation, setup, tape)),
         "distance": _distance(block.levels, counts, tape),
     }
     follower = settings.lossy_weight * terms["lossy"] + settings.distance_weight * terms["distance"]
@@ -55,7 +58,7 @@ def _squared_error(levels: Array, tape: Tape) -> Array:
 
 
 def _link_costs(
-    settings: FixedSettings, prediction: Array, levels: Array, counts: Array, saturation: Array, tape: Tape
+    settings: FixedSettings, prediction: Array, levels: Array, counts: Array, saturation: Floats, tape: Tape
 ) -> Array:
     costs, knots, borders = settings.costs, levels.shape[2], tape.borders[..., None]
     is_on = sigmoid((levels - borders - tape.margin[:, :, None]) / _SELECTION_WIDTH)
@@ -76,20 +79,18 @@ def _link_costs(
         is_known = (
             is_wanted[:, :, 1:] & is_wanted[:, :, :-1] & jnp.concatenate([is_wanted[:, :, :1], is_wanted[:, :, :-2]], 2)
         )
-        dullness += settings.roughness_weight * _size_error(
-            jnp.diff(joined, 2, 3), jnp.asarray(is_known * weights[:, :, :-1])
-        )
+        dullness += settings.roughness_weight * _size_error(jnp.diff(joined, 2, 3), is_known * weights[:, :, :-1])
     dullness /= knots * counts.sum((1, 2, 3)) + 1
     return _mean(_squared_error(levels, tape) + wrongness + level_cost, counts) + dullness + _NEGLIGIBLE_COST
 
 
-def _size_error(both: Array, weights: Array) -> Array:
+def _size_error(both: Array, weights: ArrayLike) -> Array:
     """For each link, how much two sets of values differ in each band's weighted norm."""
     coded, wanted = jnp.sqrt((weights * jnp.square(both)).sum((2, 3)) + 1e-4)
     return jnp.square(coded - wanted).sum(1)
 
 
-def _level_errors(levels: Array, counts: Array, saturation: Array, setup: Setup, tape: Tape) -> Array:
+def _level_errors(levels: Array, counts: Array, saturation: Floats, setup: Setup, tape: Tape) -> Array:
     """For each lossy link: how far the receiver's band levels lie from the sender's, against how much they swing."""
     sent, apart = stop_gradient(levels[0, ::2]), levels[1, ::2] - levels[0, ::2]
     # Only the difference has a gradient. Otherwise the network learns to hide errors by keeping bands under the border.

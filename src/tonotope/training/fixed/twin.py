@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
+from jax.typing import ArrayLike
 
 from tonotope.codecs.fixed.layout import (
     BANDS,
@@ -100,7 +101,7 @@ def decode(parameters: Parameters, setup: Setup, tape: Tape) -> Block:
     lowest, highest = (
         (level)[:, None, None, None] for level in (setup.base_level - ROOM_UNDER, setup.saturation_level + ROOM_ABOVE)
     )
-    prediction = _held(*map(jnp.asarray, (tape.last_level[..., None, :] + change, lowest, highest)))
+    prediction = _held(change + tape.last_level[..., None, :], lowest, highest)
 
     powers = _held(heads[FIRST_SCALE_HEAD:], LEAST_SCALE_HEAD / _FEATURE_UNIT, MOST_SCALE_HEAD / _FEATURE_UNIT)
     wholes = jnp.floor(jnp.moveaxis(powers, 0, 3))
@@ -117,6 +118,6 @@ def decode(parameters: Parameters, setup: Setup, tape: Tape) -> Block:
     return Block(prediction / UNIT_LEVEL, levels / UNIT_LEVEL)
 
 
-def _held(values: Array, lowest: Array | float, highest: Array | float) -> Array:
+def _held(values: Array, lowest: ArrayLike, highest: ArrayLike) -> Array:
     """The clip holds the value, but its gradient would leave one that has strayed out there."""
     return values + stop_gradient(jnp.clip(values, lowest, highest) - values)
