@@ -63,7 +63,7 @@ def forwards(
     of_spectrum = {name: values for name, values in parameters.items() if name.partition(".")[0] not in CELL_LAYERS}
     trace_back, whole_states, *cell_inputs = _whole_spectrum(of_spectrum, inputs, states[0])
     slow, quick, cell_states = (np.array(values) for values in (*cell_inputs, states[1]))
-    cells = recorded_cells(*quick.shape[:2], cell_states.shape[-1])
+    cells = recorded_cells(len(quick), quick.shape[1], cell_states.shape[-1])
     rules = cells.forwards(parameters, slow, quick, cell_states)
 
     def backwards(slopes: Floats) -> Parameters:
