@@ -28,8 +28,9 @@ class Batches:
     Use it in `with`. The number of workers changes nothing that it gives.
     """
 
-    def __init__(self, recordings: Recordings, run: TrainingRun, settings: DescentSettings) -> None:
-        self._recordings, self._run, self._settings = recordings, run, settings
+    def __init__(self, recordings: Recordings, run: TrainingRun, settings: DescentSettings, label: str = "") -> None:
+        """Another `label` gives other recordings."""
+        self._recordings, self._run, self._settings, self._label = recordings, run, settings, label
         self._set_size = -(-settings.batch_size // EXCERPTS)
         self._pool_sets = -(-settings.mixtures // self._set_size)
         # With two threads to a process, one set is made while the one before is fetched.
@@ -62,7 +63,7 @@ class Batches:
 
     def _number(self, turn: int) -> int:
         newest, rest = divmod(turn, self._settings.uses)
-        age = self._run.rng("order", turn).integers(min(newest + 1, self._pool_sets)) if rest else 0
+        age = self._run.rng(f"order{self._label}", turn).integers(min(newest + 1, self._pool_sets)) if rest else 0
         return newest - int(age)
 
     def _set(self, number: int) -> Future[Excerpts]:
@@ -73,7 +74,7 @@ class Batches:
     def _draw(self, number: int) -> Excerpts:
         path = Path(self._folder.name) / str(number)
         draw = functools.partial(_draw_into, self._recordings, self._set_size, path)
-        ((_, places),) = self._cluster.map(draw, [self._run.rng("mixtures", number)])
+        ((_, places),) = self._cluster.map(draw, [self._run.rng(f"mixtures{self._label}", number)])
         with path.open("rb") as file:
             found = jax.tree.map(lambda _: np.load(file), places, is_leaf=lambda place: place is None)
         path.unlink()

@@ -1,5 +1,6 @@
 """The descent that both denoisers share."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -60,17 +61,25 @@ def fit(
         moved = jax.tree.map(lambda values, update: values + pace * update, learner.parameters, updates)
         return _Learner(moved, optimiser_state, states)
 
-    def advance(learner: _Learner, step: int, rng: np.random.Generator) -> tuple[_Learner, Array]:
+    def advance(
+        batches: Batches, warm_up_steps: int, learner: _Learner, step: int, rng: np.random.Generator
+    ) -> tuple[_Learner, Array]:
         (inputs, aim), starts = batches.at(step)
         is_fresh = starts & (rng.random(len(starts)) < _FRESH_START_SHARE)
         states = jax.tree.map(lambda states: states * ~is_fresh[:, None], learner.network_states)
-        is_warm_up = step < min(settings.warm_up_steps, settings.steps // 2)
+        is_warm_up = step < warm_up_steps
         is_late = step >= _EARLY_SHARE * settings.steps
         value, gradients, states = gradients_of(learner.parameters, inputs, states, aim, is_warm_up, is_late)
         # The rate holds for half of the steps, and then falls to 0.
         return descend(learner, gradients, states, min(1.0, 2 - 2 * step / settings.steps)), value
 
-    gradients_of = network.differentiated(loss)
-    first = _Learner(network.parameters, optimiser.init(network.parameters), network.states)
-    with Batches(recordings, run, settings) as batches:
-        return run.stage(name, settings.steps, first, advance, lambda learner: evaluate(learner.parameters)).parameters
+    gradients_of, parameters = network.differentiated(loss), network.parameters
+    for number in range(1, settings.rounds + 1):
+        label = f"-round-{number}" if number > 1 else ""
+        warm_up_steps = 0 if number > 1 else min(settings.warm_up_steps, settings.steps // 2)
+        first = _Learner(parameters, optimiser.init(parameters), network.states)
+        with Batches(recordings, run, settings, label) as batches:
+            step = functools.partial(advance, batches, warm_up_steps)
+            last = run.stage(name + label, settings.steps, first, step, lambda learner: evaluate(learner.parameters))
+        parameters = last.parameters
+    return parameters

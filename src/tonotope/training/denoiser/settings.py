@@ -23,8 +23,10 @@ class DescentSettings(Settings):
     # The processes that draw them. The result does not depend on it, so a run may resume with another number.
     workers: int = Field(1, ge=1, exclude=True)
     batch_size: int = Field(16, ge=1, le=1024)
+    # Each round goes on from the weights of the one before, with new mixtures and at the full learning rate.
+    rounds: Positive
     steps: Count
-    # The first of those, which leave selection out of the loss
+    # The first steps of the first round, which leave selection out of the loss
     warm_up_steps: Count
     learning_rate: Rate
     # The share of itself that each weight loses in a step
@@ -48,6 +50,7 @@ class DenoiserSettings(DescentSettings):
     start_from: str | None = None
     # The model's default for `denoise_limit_db`. Training does not depend on it.
     limit_db: float = Field(24, ge=0)
+    rounds: Positive = 2
     steps: Count = 30_000
     warm_up_steps: Count = 1500
     uses: Positive = 4
@@ -65,6 +68,7 @@ class TwoEarSettings(DescentSettings):
     size: int = Field(32, ge=16, le=128, multiple_of=16)
     # The shipped model or model file whose gains it learns to correct
     denoiser: str = "denoiser-2"
+    rounds: Positive = 1
     steps: Count = 12000
     warm_up_steps: Count = 0
     uses: Positive = 5
