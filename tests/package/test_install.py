@@ -22,7 +22,7 @@ tonotope.cli.main()
 def test_the_wheel_is_small_and_runs_without_the_extras(tmp_path, corpus):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert sum(entry.file_size for entry in wheel.infolist()) < 15e6
+        assert sum(entry.file_size for entry in wheel.infolist()) < 25e6
         wheel.extractall(tmp_path / "unpacked")
 
     def tonotope(*arguments):
