@@ -118,9 +118,9 @@ class Numbered:
 
 
 def test_batches_play_recordings_through_and_renew_them_and_resume_alike():
-    def rows(steps):
+    def rows(steps, label=""):
         with Batches(
-            Numbered(), TrainingRun(None, "", 0), DenoiserSettings(mixtures=30, uses=4, batch_size=8)
+            Numbered(), TrainingRun(None, "", 0), DenoiserSettings(mixtures=30, uses=4, batch_size=8), label
         ) as batches:
             return np.array([batches.at(step) for step in steps]).swapaxes(0, 1)
 
@@ -130,6 +130,7 @@ def test_batches_play_recordings_through_and_renew_them_and_resume_alike():
     assert starts.sum() / len(set(excerpts[starts == 1])) == pytest.approx(4, abs=0.6)
     assert not set(excerpts[:50].ravel()) & set(excerpts[100:].ravel())
     np.testing.assert_array_equal(rows(range(121, 200))[0], excerpts[121:])
+    assert not set(excerpts.ravel()) & set(rows(range(50), "-round-2")[0].ravel())
 
 
 def test_the_side_network_equals_its_jax_twin(noisy):
@@ -164,8 +165,8 @@ def test_the_default_sizes_are_small_enough():
 
 def test_a_denoiser_learns_and_serves_other_maps_than_its_own(train, tmp_path, noisy):
     sizes = "--set size=16 --set cell_size=16 --set mixtures=24 --set batch_size=6"
-    (stage,) = train(f"denoiser --steps 60 {sizes} --set learning_rate=0.02")
-    assert stage["gain"] > 0.005
+    first, second = train(f"denoiser --steps 40 {sizes} --set learning_rate=0.02")
+    assert 0.003 < first["gain"] < second["gain"] and second["gain"] > 0.005
     assert tt.CIS(denoise=tmp_path / "run" / "denoiser.safetensors").process(noisy).origin.denoised
 
 
