@@ -29,7 +29,7 @@ CAFETERIA = "hrir/two_microphones/kayser_bte4_cafeteria_a_noncommercial.sofa"
 PRECISION_DB = 0.7
 # Check 4 compares two small differences.
 FINE_PRECISION_DB, FINE_CASES = 0.3, ("normal, 10 bands", "normal, 20 bands", "10 electrodes", "typical")
-VSTOI_SNR_DB, VSTOI_CURVE_DB = 0, (-15, -10, -5, 0, 5, 10, 15, 25)
+VSTOI_CURVE_DB = (-15, -10, -5, 0, 5, 10, 15, 25)
 MAKERS = ("specres", "hdcis", "fs4")
 
 
@@ -104,14 +104,14 @@ class Measures:
     def gain_db(self, name: str, against: str = "typical") -> float:
         return self.mean_db(against) - self.mean_db(name)
 
-    def vstoi_gain_db(self, name: str, against: str) -> float:
-        """How much less noise the plain condition needs to reach the VSTOI that this one has at 0 dB."""
+    def vstoi_gain_db(self, name: str, against: str, at_snr_db: int) -> float:
+        """How much less noise the plain condition needs to reach the VSTOI that this one has at that SNR."""
 
         def mean(case: str, snr_db: int) -> float:
             return float(np.mean([self._kept(self._vstoi, case, language, snr_db) for language in self.languages]))
 
         curve = [mean(against, snr_db) for snr_db in VSTOI_CURVE_DB]
-        return float(np.interp(mean(name, VSTOI_SNR_DB), curve, VSTOI_CURVE_DB)) - VSTOI_SNR_DB
+        return float(np.interp(mean(name, at_snr_db), curve, VSTOI_CURVE_DB)) - at_snr_db
 
     def _threshold_db(self, case: Case, words: Material, precision_db: float = PRECISION_DB) -> float | None:
         listener = tt.load_listener(case.listener)
@@ -204,9 +204,12 @@ def benefit_rows(found: Measures) -> list[list[str]]:
         f"the default codec, `{pinned.codec}`": ("codec", "typical"),
         **{f"`{name}` in place of ACE": (name, "typical") for name in MAKERS},
     }
-    return [
-        [what, f"{found.gain_db(*pair):+.1f}", f"{found.vstoi_gain_db(*pair):+.1f}"] for what, pair in benefits.items()
-    ]
+
+    def gains_db(name: str, against: str) -> list[float]:
+        by_vstoi = (found.vstoi_gain_db(name, against, snr_db) for snr_db in (0, round(found.mean_db(name))))
+        return [found.gain_db(name, against), *by_vstoi]
+
+    return [[what, *(f"{gain_db:+z.1f}" for gain_db in gains_db(*pair))] for what, pair in benefits.items()]
 
 
 def markdown(found: Measures) -> dict[str, str]:
@@ -215,9 +218,10 @@ def markdown(found: Measures) -> dict[str, str]:
         [name, *("none" if db is None else f"{db:.1f}" for db in found.thresholds_db(name))] for name in found.cases
     ]
     languages = [LANGUAGES.get(language, language) for language in found.languages]
+    benefits_db = ["virtual listener (dB)", "VSTOI at 0 dB SNR (dB)", "VSTOI at the threshold (dB)"]
     return {
         "checks": table(["", "check", "people", "bound", "virtual listener", "met"], checked, "llllll"),
-        "benefits": table(["change", "virtual listener (dB)", "VSTOI (dB)"], benefit_rows(found), "lrr"),
+        "benefits": table(["change", *benefits_db], benefit_rows(found), "lrrr"),
         "thresholds": table(["condition", *languages], thresholds, "l" + "r" * len(languages)),
     }
 
