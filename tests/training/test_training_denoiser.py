@@ -165,8 +165,8 @@ def test_the_default_sizes_are_small_enough():
 
 def test_a_denoiser_learns_and_serves_other_maps_than_its_own(train, tmp_path, noisy):
     sizes = "--set size=16 --set cell_size=16 --set mixtures=24 --set batch_size=6"
-    first, second = train(f"denoiser --steps 40 {sizes} --set learning_rate=0.02")
-    assert 0.003 < first["gain"] < second["gain"] and second["gain"] > 0.005
+    first, second = train(f"denoiser --steps 60 {sizes} --set learning_rate=0.02")
+    assert 0.005 < first["gain"] < second["gain"]
     assert tt.CIS(denoise=tmp_path / "run" / "denoiser.safetensors").process(noisy).origin.denoised
 
 
